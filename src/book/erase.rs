@@ -1,0 +1,133 @@
+//! Removing data: users for good, and the past up to a cut-off.
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::{Book, walk::STEP};
+use crate::rules::{Op, Row};
+use crate::store::{Erasure, Marks};
+use crate::{ErrorKind, Period, Result, Time, UserId, Who};
+
+/// What [`Book::erase`] did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Erased {
+    /// The ids of the users who are now gone.
+    pub erased: Vec<UserId>,
+    /// Those asked for who were not there.
+    pub unknown: Vec<Who>,
+}
+
+/// What [`Book::prune`] did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Pruned {
+    /// Logins dropped from the journal.
+    pub logins: u64,
+    /// Users whose history lost entries.
+    pub histories: u64,
+    /// From when the journal is now complete.
+    pub journal_since: Option<Time>,
+}
+
+impl Book {
+    /// Erases users: row, name, columns, history, journal entries, event ids and list places.
+    ///
+    /// The journal is swept once for all of them. An erasure that was interrupted is finished by the
+    /// next call, whomever that one names.
+    pub async fn erase(&self, who: &[Who]) -> Result<Erased> {
+        let names = self.settings().await?.names;
+        let mut result = Erased::default();
+        for (step, some) in who.chunks(STEP).enumerate() {
+            self.progress.report("removing users", step * STEP, Some(who.len()));
+            let at = Time::now();
+            let ops = some.iter().map(|who| Op::Erase { who: who.clone(), at }).collect();
+            for (who, outcome) in some.iter().zip(self.apply(ops).await) {
+                match outcome {
+                    Ok(outcome) => result.erased.push(outcome.into_user().user_id),
+                    Err(error) if error.kind() == ErrorKind::NoSuchUser => {
+                        result.unknown.push(who.clone())
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        // Whoever was named twice, or lost their row to an earlier try, is erased and not unknown.
+        let finished = self.finish_erasures().await?;
+        let by_key: HashMap<_, _> =
+            finished.iter().map(|erasure| (&erasure.key, erasure.id)).collect();
+        let ids: foldhash::HashSet<_> = finished.iter().map(|erasure| erasure.id).collect();
+        result.unknown.retain(|who| {
+            let id = match who {
+                Who::Id(id) => ids.get(id),
+                Who::Name(name) => by_key.get(&name.key(names)),
+            };
+            result.erased.extend(id);
+            id.is_none()
+        });
+        result.erased.sort_unstable();
+        result.erased.dedup();
+        Ok(result)
+    }
+
+    /// Rows go first and this comes second: once a row has gone, no login can add to what is swept.
+    pub(super) async fn finish_erasures(&self) -> Result<Vec<Erasure>> {
+        let store = self.store().await?;
+        let erasures = store.erasures().await?;
+        if erasures.is_empty() {
+            return Ok(erasures);
+        }
+        let by_id: HashMap<_, _> = erasures.iter().map(|erasure| (erasure.id, erasure)).collect();
+        let days = self.journal_days(Period::default()).await?;
+        for (done, &day) in days.iter().enumerate() {
+            self.progress.report("sweeping the journal", done, Some(days.len()));
+            self.sweep_journal(day, |entry| {
+                by_id.get(&entry.user).is_some_and(|erasure| erasure.covers(entry.at))
+            })
+            .await?;
+        }
+        store.finish_erasures(erasures.clone()).await?;
+        Ok(erasures)
+    }
+
+    /// Drops journal and history entries from before `before`. Counts and last logins stay.
+    pub async fn prune(&self, before: Time) -> Result<Pruned> {
+        let store = self.store().await?;
+        // First, so that reports never take a half-pruned day for a quiet one. Logins yet to come
+        // will be journalled whatever the cut-off, so the mark does not pass the present.
+        let pruned_before = Some(before.min(Time::now()).max(Time::stored(0)));
+        store.advance(Marks { pruned_before, ..Marks::default() }).await?;
+
+        let (mut logins, mut histories) = (0, 0);
+        let days = self.journal_days(Period { since: None, before: Some(before) }).await?;
+        for (done, &day) in days.iter().enumerate() {
+            self.progress.report("pruning the journal", done, Some(days.len()));
+            if day < before.day() {
+                logins += self.journal_day(day).await?.iter().filter(|entry| !entry.failed).count()
+                    as u64;
+                store.drop_journal(day).await?;
+            } else {
+                logins += self.sweep_journal(day, |entry| entry.at < before).await?;
+            }
+        }
+
+        let ids = self.ids().await?;
+        let has_old = |row: &&Row| {
+            [&row.logins, &row.failures]
+                .iter()
+                .any(|kind| kind.oldest().is_some_and(|at| at < before))
+        };
+        for (step, some) in ids.chunks(STEP).enumerate() {
+            self.progress.report("pruning histories", step * STEP, Some(ids.len()));
+            let rows = self.existing_rows(some.iter().copied()).await?;
+            let ops =
+                rows.iter().filter(has_old).map(|row| Op::Forget { id: row.id, before }).collect();
+            for outcome in self.apply(ops).await {
+                match outcome {
+                    Ok(_) => histories += 1,
+                    Err(error) if error.kind() == ErrorKind::NoSuchUser => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        Ok(Pruned { logins, histories, journal_since: store.marks().await?.journal_since() })
+    }
+}

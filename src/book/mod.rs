@@ -1,0 +1,160 @@
+//! The public handle. Everything here is written once, above the stores.
+
+mod activity;
+mod check;
+mod copy;
+mod erase;
+mod journal;
+mod lists;
+mod options;
+mod progress;
+mod queue;
+mod shared_read;
+mod table;
+mod users;
+mod walk;
+
+use std::{fmt, sync::Arc};
+
+pub use activity::{Activity, ActivityPeriod, Census, PeriodPage};
+pub use check::{Checked, Finding, Severity};
+pub use copy::Copied;
+pub use erase::{Erased, Pruned};
+pub use journal::{JournalLogin, Logins};
+pub use lists::{Listed, MAX_PAGE, Page};
+pub use options::Options;
+pub use progress::Progress;
+pub(crate) use progress::Reporter;
+pub use users::{Ranked, Stored};
+pub use walk::Users;
+
+use crate::rules::{Event, Op, Outcome};
+use crate::store::Store;
+use crate::{Error, Login, Recorded, Result, Settings, Time};
+
+/// The most logins, or users asked for, in one call.
+pub const MAX_BATCH: usize = 10_000;
+
+/// One table of users in one store.
+///
+/// Clones are cheap and share their connections. Writes that arrive together through any of them
+/// share a transaction or a script call, so open one `Book` and pass it around.
+#[derive(Clone)]
+pub struct Book {
+    table: Arc<table::Table>,
+    queue: queue::Queue,
+    first_pages: Arc<lists::FirstPages>,
+    pub(crate) progress: Reporter,
+}
+
+impl Book {
+    /// Opens the table `login` in an SQLite file (a path or `sqlite://PATH`) or on Redis
+    /// (`redis://`, `rediss://`, `redis+unix://`, `redis+sentinel://`). See [`Options`] for more.
+    ///
+    /// Nothing is created until the first write.
+    pub async fn open(store: &str) -> Result<Self> {
+        Options::default().open(store).await
+    }
+
+    /// The store's address, without any password.
+    pub fn address(&self) -> &str {
+        self.table.site.address()
+    }
+
+    /// The table's name.
+    pub fn table(&self) -> &str {
+        &self.table.name
+    }
+
+    /// Creates the table. One that exists is left as it is, and is an error if its settings differ.
+    pub async fn init(&self, settings: Settings) -> Result<Settings> {
+        self.table.init(settings).await
+    }
+
+    /// The settings that the table was created with.
+    pub async fn settings(&self) -> Result<Settings> {
+        Ok(self.store().await?.settings())
+    }
+
+    /// Succeeds if the store would accept a write now. Creates the table if there is none.
+    pub async fn writable(&self) -> Result<()> {
+        let store = self.table.open_or_create().await?;
+        self.table.watch(store.writable().await)
+    }
+
+    /// Records a login or a failed attempt, exactly once.
+    ///
+    /// An error's [`fate`](Error::fate) says whether the login may have been stored after all.
+    /// Dropping the future does not withdraw the login.
+    pub async fn record(&self, login: Login) -> Result<Recorded> {
+        self.write(Op::Record(Event::new(login, Time::now())?)).await.map(Outcome::into_recorded)
+    }
+
+    /// Records up to [`MAX_BATCH`] logins in order. Each succeeds or fails by itself.
+    pub async fn record_many(&self, logins: Vec<Login>) -> Result<Vec<Result<Recorded>>> {
+        check_batch(logins.len())?;
+        let now = Time::now();
+        let mut ops = Vec::with_capacity(logins.len());
+        let checked: Vec<Result<()>> = logins
+            .into_iter()
+            .map(|login| Event::new(login, now).map(|event| ops.push(Op::Record(event))))
+            .collect();
+        let mut outcomes = self.queue.submit(ops).await.into_iter();
+        let mut next =
+            || outcomes.next().expect("every op has an outcome").map(Outcome::into_recorded);
+        Ok(checked.into_iter().map(|checked| checked.and_then(|()| next())).collect())
+    }
+
+    /// A handle that reports on its long work (scans, imports, erasure, copy, check) to `observer`.
+    #[must_use]
+    pub fn with_progress(&self, observer: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        Self { progress: Reporter::new(observer), ..self.clone() }
+    }
+
+    /// The store of a table that exists and is ready.
+    pub(crate) async fn store(&self) -> Result<Arc<dyn Store>> {
+        self.table.open().await
+    }
+
+    /// Applies `ops` in order, beside the queue: bulk work is a full batch already. Creates the table
+    /// if an op could add a user.
+    pub(crate) async fn apply(&self, ops: Vec<Op>) -> Vec<Result<Outcome>> {
+        self.table.apply(ops, tokio::time::Instant::now() + self.table.timeout).await
+    }
+
+    async fn write(&self, op: Op) -> Result<Outcome> {
+        self.queue.submit(vec![op]).await.pop().expect("every op has an outcome")
+    }
+}
+
+impl fmt::Debug for Book {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Book")
+            .field("store", &self.address())
+            .field("table", &self.table())
+            .finish()
+    }
+}
+
+impl Outcome {
+    fn into_recorded(self) -> Recorded {
+        let Self::Recorded(recorded) = self else { unreachable!("a login is answered as a login") };
+        recorded
+    }
+
+    fn into_user(self) -> crate::User {
+        let Self::User(user) = self else {
+            unreachable!("add, set and erase are answered with the user")
+        };
+        user
+    }
+}
+
+fn check_batch(length: usize) -> Result<()> {
+    if length > MAX_BATCH {
+        return Err(Error::invalid(format!(
+            "{length} items in one call is past the limit of {MAX_BATCH}"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! Reading and correcting single users.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use super::{Book, check_batch};
+use crate::rules::{Op, Outcome, Row};
+use crate::{Attempt, Edit, Name, Result, Time, User, UserId, Who};
+
+/// A user and their place among the most frequent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Ranked {
+    /// The user.
+    #[serde(flatten)]
+    pub user: User,
+    /// One more than the number of users with a higher count; absent if the count is 0.
+    pub rank: Option<u64>,
+}
+
+/// A key or a row that holds part of a user.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Stored {
+    /// The Redis key, or the SQL table and row.
+    pub place: String,
+    /// What is there, in readable form.
+    pub holds: String,
+}
+
+impl Book {
+    /// Adds a user who has not logged in.
+    pub async fn add(&self, name: Name, id: Option<UserId>) -> Result<User> {
+        self.write(Op::Add { name, id, at: Time::now() }).await.map(Outcome::into_user)
+    }
+
+    /// Corrects a user's cells, up or down. The lists follow; the journal stays as it is.
+    pub async fn set(&self, who: impl Into<Who>, edit: Edit) -> Result<User> {
+        edit.check(Time::now())?;
+        self.write(Op::Set(who.into(), edit)).await.map(Outcome::into_user)
+    }
+
+    /// One user, with their rank.
+    pub async fn show(&self, who: impl Into<Who>) -> Result<Ranked> {
+        let user = self.row(who.into()).await?.to_user();
+        let rank = match user.login_times {
+            0 => None,
+            count => {
+                self.store().await?.users_above(&[count]).await?.first().map(|above| above + 1)
+            }
+        };
+        Ok(Ranked { user, rank })
+    }
+
+    /// Up to [`MAX_BATCH`](crate::MAX_BATCH) users in the order asked, `None` for the unknown.
+    pub async fn users(&self, who: &[Who]) -> Result<Vec<Option<User>>> {
+        check_batch(who.len())?;
+        Ok(self.rows(who).await?.iter().map(|row| row.as_ref().map(Row::to_user)).collect())
+    }
+
+    /// A user's latest logins and failed attempts, newest first.
+    pub async fn history(&self, who: impl Into<Who>) -> Result<Vec<Attempt>> {
+        let row = self.row(who.into()).await?;
+        let mut attempts: Vec<_> =
+            row.failures.attempts(true).chain(row.logins.attempts(false)).collect();
+        attempts.reverse();
+        attempts.sort_by_key(|attempt| Reverse(attempt.at));
+        Ok(attempts)
+    }
+
+    /// The keys or rows that store a user.
+    pub async fn storage(&self, who: impl Into<Who>) -> Result<Vec<Stored>> {
+        let row = self.row(who.into()).await?;
+        Ok(self.store().await?.describe(&row))
+    }
+
+    pub(crate) async fn rows(&self, who: &[Who]) -> Result<Vec<Option<Row>>> {
+        self.table.watch(self.store().await?.rows(who).await)
+    }
+
+    /// The rows of those of `ids` who exist, in the same order.
+    pub(crate) async fn existing_rows(
+        &self,
+        ids: impl IntoIterator<Item = UserId>,
+    ) -> Result<Vec<Row>> {
+        let who: Vec<_> = ids.into_iter().map(Who::Id).collect();
+        Ok(self.rows(&who).await?.into_iter().flatten().collect())
+    }
+
+    async fn row(&self, who: Who) -> Result<Row> {
+        self.rows(std::slice::from_ref(&who)).await?.pop().flatten().ok_or_else(|| who.not_found())
+    }
+}

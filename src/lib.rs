@@ -1,0 +1,55 @@
+//! The record of who logs in: how often, when last, who was most recent, who has gone quiet.
+//!
+//! An application tells a [`Book`] about each login, and asks it questions:
+//!
+//! ```
+//! use loginbook::{Book, Login};
+//!
+//! # #[tokio::main] async fn main() -> loginbook::Result<()> {
+//! # let directory = tempfile::tempdir().unwrap();
+//! # let path = directory.path().join("logins.db");
+//! # let path = path.to_str().unwrap();
+//! let book = Book::open(path).await?; // or "redis://localhost"
+//! book.record(Login::named("ann")?).await?;
+//! book.record(Login::named("bob")?).await?;
+//! let again = book.record(Login::named("ann")?).await?;
+//! assert!(again.previous_login_time.is_some());
+//!
+//! let top = book.top(10, None).await?;
+//! assert_eq!((top.users[0].user.name.as_str(), top.users[0].user.login_times), ("ann", 2));
+//! # Ok(()) }
+//! ```
+//!
+//! The library needs a Tokio runtime with I/O and time enabled.
+//!
+//! # Map of the source
+//!
+//! Each module uses only those listed after it.
+//!
+//! | module | job |
+//! |---|---|
+//! | `import` | reads other systems' tables and logs (feature `import`) |
+//! | `book` | the handle: group commit, lists, reports, erasure, copy, check |
+//! | `store` | keeps and fetches rows: SQLite, and Redis in two layouts |
+//! | `rules` | what a write does to a row, as pure functions |
+//! | `journal` | the encoding of the journal |
+//! | `model` | validated values |
+
+mod book;
+mod error;
+mod journal;
+mod model;
+mod rules;
+mod store;
+
+pub use book::{
+    Activity, ActivityPeriod, Book, Census, Checked, Copied, Erased, Finding, JournalLogin, Listed,
+    Logins, MAX_BATCH, MAX_PAGE, Options, Page, PeriodPage, Progress, Pruned, Ranked, Severity,
+    Stored, Users,
+};
+pub use error::{Error, ErrorKind, Fate, Result};
+pub use jiff::tz::TimeZone;
+pub use model::{
+    Attempt, Columns, Cursor, Details, Edit, Ids, Interval, Layout, Login, MAX_LOGIN_TIMES, Name,
+    Names, Period, Recorded, Settings, Time, User, UserId, Who, idle_since, parse_zone,
+};

@@ -1,0 +1,93 @@
+//! User names, and the identifiers that name tables and columns.
+
+use std::{fmt, str::FromStr};
+
+use icu_casemap::CaseMapper;
+use icu_normalizer::ComposingNormalizerBorrowed as Normalizer;
+use serde::{Serialize, Serializer};
+use smol_str::SmolStr;
+
+use crate::{Error, Names, Result};
+
+const MAX_NAME_BYTES: usize = 255;
+const MAX_IDENTIFIER_BYTES: usize = 63;
+
+/// A user's name: trimmed, NFC-normalised, 1 to 255 bytes, free of control characters.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Name(SmolStr);
+
+/// What a name is looked up by: the name itself, or its case folding under [`Names::IgnoreCase`].
+pub(crate) type NameKey = SmolStr;
+
+impl Name {
+    /// Tidies and validates `text`.
+    pub fn new(text: &str) -> Result<Self> {
+        let name = Normalizer::new_nfc().normalize(text.trim());
+        if name.is_empty() {
+            Err(Error::invalid("the name is empty"))
+        } else if name.len() > MAX_NAME_BYTES {
+            let length = name.len();
+            Err(Error::invalid(format!(
+                "the name has {length} bytes; the limit is {MAX_NAME_BYTES}"
+            )))
+        } else if name.contains(char::is_control) {
+            Err(Error::invalid(format!("the name {name:?} has a control character")))
+        } else {
+            Ok(Self(name.into()))
+        }
+    }
+
+    /// A name read back from a store, which was validated on its way in.
+    pub(crate) fn stored(text: &str) -> Self {
+        Self(text.into())
+    }
+
+    /// The name as text.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn key(&self, names: Names) -> NameKey {
+        match names {
+            Names::Exact => self.0.clone(),
+            Names::IgnoreCase => {
+                Normalizer::new_nfc().normalize(&CaseMapper::new().fold_string(&self.0)).into()
+            }
+        }
+    }
+}
+
+impl FromStr for Name {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::new(text)
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Serialize for Name {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0)
+    }
+}
+
+/// Table and column names become parts of keys and of SQL, so their alphabet is small.
+pub(crate) fn check_identifier(what: &str, text: &str) -> Result<()> {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
+    if text.starts_with(|c: char| c.is_ascii_lowercase())
+        && text.chars().all(allowed)
+        && text.len() <= MAX_IDENTIFIER_BYTES
+    {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "{text:?} cannot name a {what}: start with a to z, go on with a to z, digits or _, \
+         and stop at {MAX_IDENTIFIER_BYTES} characters"
+    )))
+}
