@@ -66,7 +66,7 @@ impl Book {
         }
         copy.restore(Vec::new(), events.clone()).await?;
         let marks = source.marks().await?;
-        copy.advance(marks).await?;
+        copy.advance(marks.clone()).await?;
 
         let copied = Copied { users: users.len() as u64, logins, event_ids: events.len() as u64 };
         let ids: Vec<_> = users.iter().map(|user| Who::Id(user.0)).collect();

@@ -67,6 +67,11 @@ impl Book {
         Ok(attempts)
     }
 
+    /// The names of the extra columns that any user has had, sorted.
+    pub async fn columns(&self) -> Result<Vec<String>> {
+        Ok(self.table.watch(self.store().await?.marks().await)?.columns.into_iter().collect())
+    }
+
     /// The keys or rows that store a user.
     pub async fn storage(&self, who: impl Into<Who>) -> Result<Vec<Stored>> {
         let row = self.row(who.into()).await?;

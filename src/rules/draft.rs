@@ -1,5 +1,7 @@
 //! A batch of writes, worked out in memory: who each one is about, and what it changes.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 
 use super::{Event, EventKey, Op, Outcome, Row, Tally};
@@ -21,6 +23,18 @@ pub(crate) struct Change {
 }
 
 impl Change {
+    /// The columns in which these changes give some user their first cell.
+    pub fn new_columns(changes: &[Self]) -> BTreeSet<String> {
+        let mut new = BTreeSet::new();
+        for Self { before, after, .. } in changes {
+            let columns = after.iter().flat_map(|row| row.columns.keys());
+            new.extend(columns.filter(|&column| {
+                before.as_ref().is_none_or(|row| !row.columns.contains_key(column))
+            }));
+        }
+        new.into_iter().cloned().collect()
+    }
+
     pub fn name_taken(&self) -> Option<&NameKey> {
         other_key(&self.after, &self.before)
     }

@@ -2,7 +2,7 @@
 
 mod sqlite;
 
-use std::{ops::RangeInclusive, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, ops::RangeInclusive, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use tokio::time::Instant;
@@ -111,7 +111,7 @@ pub(crate) trait Store: Send + Sync {
 
     async fn marks(&self) -> Result<Marks>;
 
-    /// Raises the highest id and the prune cut-off, and lowers the first login, to these.
+    /// Moves each mark that these are beyond.
     async fn advance(&self, marks: Marks) -> Result<()>;
 
     async fn set_status(&self, status: Status) -> Result<()>;
@@ -166,14 +166,16 @@ impl From<&Row> for Summary {
     }
 }
 
-/// A table's high- and low-water marks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What a table has ever held. These only move one way.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Marks {
     /// The highest id ever held, or 0.
     pub highest_id: UserId,
     /// The earliest login that the journal has ever held.
     pub first_login: Option<Time>,
     pub pruned_before: Option<Time>,
+    /// The names of extra columns, so that CSV can have its header before its first row.
+    pub columns: BTreeSet<String>,
 }
 
 impl Marks {

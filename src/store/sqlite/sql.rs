@@ -40,6 +40,7 @@ statements! {
     meta_exists: "SELECT 1 FROM sqlite_schema WHERE name = '_{t}_meta'",
     all_meta: r#"SELECT key, CAST(value AS TEXT) FROM "_{t}_meta""#,
     get_meta: r#"SELECT value FROM "_{t}_meta" WHERE key = ?"#,
+    columns: r#"SELECT substr(key, 8) FROM "_{t}_meta" WHERE key GLOB 'column:*'"#,
     put_meta: r#"REPLACE INTO "_{t}_meta" VALUES (?, ?)"#,
     raise_meta: r#"INSERT INTO "_{t}_meta" VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value < ?2"#,
     lower_meta: r#"INSERT INTO "_{t}_meta" VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2 WHERE value > ?2"#,

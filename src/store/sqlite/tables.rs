@@ -69,6 +69,7 @@ impl Tables<'_> {
             highest_id: mark("highest_id")?.unwrap_or(0),
             first_login: mark("first_login")?.map(Time::stored),
             pruned_before: mark("pruned_before")?.map(Time::stored),
+            columns: self.list(&self.sql.columns, [], |row| Ok(row.get(0)?))?.into_iter().collect(),
         })
     }
 
@@ -80,6 +81,9 @@ impl Tables<'_> {
         ];
         for (statement, key, value) in moves {
             value.map(|value| self.run(statement, (key, value))).transpose()?;
+        }
+        for column in marks.columns {
+            self.run(&self.sql.raise_meta, (format!("column:{column}"), 1))?;
         }
         Ok(())
     }
@@ -167,6 +171,7 @@ impl Tables<'_> {
                 .map(|entry| entry.at)
                 .min(),
             pruned_before: None,
+            columns: Change::new_columns(changes),
         })
     }
 

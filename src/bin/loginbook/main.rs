@@ -1,0 +1,10 @@
+//! The `loginbook` command. It uses nothing of the library but its public API.
+
+mod cli;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}
