@@ -38,6 +38,7 @@ pub enum ErrorKind {
 /// What became of a write that failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub enum Fate {
     /// Nothing was stored.
     NotRecorded,

@@ -15,6 +15,7 @@ const MAX_PERIODS: usize = 20_000;
 
 /// Active users and logins, period by period. A figure is absent where the journal knows nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Activity {
     /// Every period, the empty ones too, oldest first.
     pub periods: Vec<ActivityPeriod>,
@@ -28,9 +29,11 @@ pub struct Activity {
 
 /// A day, week or month of an [`Activity`] report.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct ActivityPeriod {
     /// Its first day, in the report's zone.
     #[serde(serialize_with = "as_text")]
+    #[cfg_attr(feature = "server", schema(value_type = String, format = Date))]
     pub start: Date,
     /// Different users who logged in.
     pub active_users: Option<u64>,
@@ -44,6 +47,7 @@ fn as_text<S: Serializer>(date: &Date, serializer: S) -> Result<S::Ok, S::Error>
 
 /// A page of the most frequent users of a period.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct PeriodPage {
     /// The users, each with `rank` and `logins`.
     #[serde(flatten)]

@@ -21,15 +21,18 @@ pub(super) type FirstPages = Mutex<HashMap<(List, usize), SharedPage>>;
 
 /// Part of a list.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Page {
     /// The users, in the list's order.
     pub users: Vec<Listed>,
     /// Where the next page starts; absent on the last.
+    #[cfg_attr(feature = "server", schema(value_type = Option<String>))]
     pub next: Option<Cursor>,
 }
 
 /// A user on a [`Page`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Listed {
     /// The user.
     #[serde(flatten)]

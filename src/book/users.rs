@@ -10,6 +10,7 @@ use crate::{Attempt, Edit, Name, Result, Time, User, UserId, Who};
 
 /// A user and their place among the most frequent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Ranked {
     /// The user.
     #[serde(flatten)]

@@ -33,6 +33,7 @@ pub struct Login {
 
 /// Where an attempt came from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Details {
     /// The client's address. Up to 255 bytes, as are `method` and `host`.
     pub ip: Option<String>,
@@ -46,6 +47,7 @@ pub struct Details {
 
 /// An entry of a user's history.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Attempt {
     /// When it happened.
     pub at: Time,
@@ -58,6 +60,7 @@ pub struct Attempt {
 
 /// The answer to a [`Login`].
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Recorded {
     /// The user afterwards; absent for a failed attempt on an unknown name.
     pub user: Option<User>,

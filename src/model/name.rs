@@ -14,6 +14,8 @@ const MAX_IDENTIFIER_BYTES: usize = 63;
 
 /// A user's name: trimmed, NFC-normalised, 1 to 255 bytes, free of control characters.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "server", schema(value_type = String, examples("ann")))]
 pub struct Name(SmolStr);
 
 /// What a name is looked up by: the name itself, or its case folding under [`Names::IgnoreCase`].

@@ -15,6 +15,8 @@ pub(crate) type Day = i64;
 
 /// An instant with millisecond precision. It prints and serialises as RFC 3339 in UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "server", schema(value_type = String, format = DateTime))]
 pub struct Time(i64);
 
 impl Time {

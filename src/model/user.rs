@@ -34,8 +34,10 @@ const RESERVED_COLUMNS: [&str; 10] = [
 
 /// What is known of one user.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct User {
     /// Never changes.
+    #[cfg_attr(feature = "server", schema(value_type = i64))]
     pub user_id: UserId,
     /// Unique in the table.
     pub name: Name,
@@ -48,6 +50,7 @@ pub struct User {
     /// Failed attempts since the last login.
     pub failed_attempts: u32,
     /// Extra cells.
+    #[cfg_attr(feature = "server", schema(value_type = BTreeMap<String, String>))]
     pub columns: Columns,
 }
 
