@@ -8,7 +8,9 @@ use loginbook::{Cursor, Interval, Listed, Page, Period, Time, User};
 use serde::Serialize;
 
 use super::failure::note;
-use super::output::{Cell, Format, Output, counted, user_cells, user_header};
+use super::output::{
+    Cell, Format, Output, counted, dormant_cells, dormant_header, user_cells, user_header,
+};
 use super::{Context, Failure, Outcome};
 
 /// The reference table's four columns, which are all that a list shows at a terminal.
@@ -186,17 +188,8 @@ fn print_dormant(
         }
         return Ok(());
     }
-    let mut header = user_header(columns);
-    header.push("days_idle");
-    let rows = users.iter().map(|user| {
-        let days = user
-            .last_login_time
-            .map(|last| as_of.timestamp().duration_since(last.timestamp()).as_hours() / 24);
-        let mut cells = user_cells(user, columns);
-        cells.push(Cell::Number(days.map(Into::into)));
-        cells
-    });
-    output.rows((printed == 0).then_some(&header), &rows.collect::<Vec<_>>())
+    let rows: Vec<_> = users.iter().map(|user| dormant_cells(user, columns, as_of)).collect();
+    output.rows((printed == 0).then_some(&dormant_header(columns)), &rows)
 }
 
 /// Count active users and logins by day, week or month

@@ -5,6 +5,8 @@ mod failure;
 mod lists;
 mod manual;
 pub mod output;
+#[cfg(feature = "server")]
+mod serve;
 mod upkeep;
 mod user;
 
@@ -50,6 +52,8 @@ enum Command {
     Copy(upkeep::Copy),
     Init(upkeep::Init),
     Check(upkeep::Check),
+    #[cfg(feature = "server")]
+    Serve(serve::Serve),
     Completions(manual::Completions),
     Man(manual::Man),
 }
@@ -71,6 +75,8 @@ impl Command {
             Self::Copy(command) => command.run(context).await,
             Self::Init(command) => command.run(context).await,
             Self::Check(command) => command.run(context).await,
+            #[cfg(feature = "server")]
+            Self::Serve(command) => command.run(context).await,
             Self::Completions(command) => command.run(),
             Self::Man(command) => command.run(),
         }
@@ -78,7 +84,11 @@ impl Command {
 
     /// Most commands are over in milliseconds, of which starting worker threads would be a part.
     fn runtime(&self) -> tokio::runtime::Builder {
-        tokio::runtime::Builder::new_current_thread()
+        match self {
+            #[cfg(feature = "server")]
+            Self::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+            _ => tokio::runtime::Builder::new_current_thread(),
+        }
     }
 }
 

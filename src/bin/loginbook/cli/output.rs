@@ -61,6 +61,19 @@ pub fn user_cells<'a>(user: &'a User, columns: &[String]) -> Vec<Cell<'a>> {
     built_in.into_iter().chain(extra).collect()
 }
 
+/// The headings of [`dormant_cells`].
+pub fn dormant_header(columns: &[String]) -> Vec<&str> {
+    [user_header(columns), vec!["days_idle"]].concat()
+}
+
+/// A user's cells, and then the whole days from their last login to `as_of`.
+pub fn dormant_cells<'a>(user: &'a User, columns: &[String], as_of: Time) -> Vec<Cell<'a>> {
+    let days = |last: Time| as_of.timestamp().duration_since(last.timestamp()).as_hours() / 24;
+    let mut cells = user_cells(user, columns);
+    cells.push(Cell::Number(user.last_login_time.map(days).map(Into::into)));
+    cells
+}
+
 /// Puts an apostrophe before what a spreadsheet would run as a formula. Apostrophes that are there
 /// already do not hide a formula from this, so taking one off again always gives the original.
 pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
