@@ -52,8 +52,7 @@ impl Serve {
         };
         let metrics = Metrics::default();
         let book = context.options().on_batch(metrics.batch_observer()).open(&store).await?;
-        // A store that is misnamed or unfit is reported now, and not at the first login.
-        book.writable().await?;
+        check(&book).await?;
         if demo {
             serve::demo::fill(&book).await?;
         }
@@ -65,6 +64,18 @@ impl Serve {
         let service = Service { book, zone: context.zone(), tokens, limits, metrics, demo };
         service.run(listener, stop).await;
         Ok(())
+    }
+}
+
+/// Creates the table, so that a store which is misnamed or unfit is reported before the first login.
+async fn check(book: &Book) -> loginbook::Result<()> {
+    match book.writable().await {
+        // A store that is full or locked can still be read, and may soon take writes again.
+        Err(error) if error.kind() == ErrorKind::Unavailable && book.settings().await.is_ok() => {
+            tracing::warn!(cause = %error, "the store does not accept writes");
+            Ok(())
+        }
+        checked => checked,
     }
 }
 

@@ -8,7 +8,9 @@ use loginbook::{Details, Fate, Login, MAX_BATCH, Name, Recorded, TimeZone};
 use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use utoipa::ToSchema;
+use utoipa::openapi::schema::{AnyOfBuilder, SchemaType};
+use utoipa::openapi::{ArrayBuilder, ObjectBuilder, OneOfBuilder, Ref, RefOr, Schema};
+use utoipa::{PartialSchema, ToSchema};
 
 use super::Json;
 use crate::serve::input::{self, NoParameters, Query, Received};
@@ -70,21 +72,33 @@ enum Outcome {
     Refused(Problem),
 }
 
-/// One login, or an array of up to 10,000.
-#[derive(Deserialize, ToSchema)]
-#[serde(untagged)]
-#[expect(dead_code, reason = "it describes the body, which is read item by item")]
-enum Logins {
-    One(Box<Reported>),
-    Many(Vec<Reported>),
-}
-
 /// One reply for one login; for an array, an outcome for each, in the same order.
 #[derive(Serialize, ToSchema)]
 #[serde(untagged)]
 enum Replies {
     One(Reply),
     Many(Vec<Outcome>),
+}
+
+/// The schema of the body. No type is read from it whole, so there is none to derive this from.
+struct Logins;
+
+impl PartialSchema for Logins {
+    fn schema() -> RefOr<Schema> {
+        let login = Ref::from_schema_name(Reported::name());
+        let other = ObjectBuilder::new()
+            .schema_type(SchemaType::AnyValue)
+            .description(Some("Anything else is refused by itself, and spoils no other item."));
+        let item = Schema::AnyOf(AnyOfBuilder::new().item(login.clone()).item(other).build());
+        let array = ArrayBuilder::new().items(item).max_items(Some(MAX_BATCH));
+        OneOfBuilder::new().item(login).item(array).into()
+    }
+}
+
+impl ToSchema for Logins {
+    fn schemas(schemas: &mut Vec<(String, RefOr<Schema>)>) {
+        schemas.push((Reported::name().into(), Reported::schema()));
+    }
 }
 
 /// Record logins

@@ -10,8 +10,10 @@ const BANDS: u64 = 4;
 /// About how many dates fit under the plot on a phone.
 const DATE_LABELS: usize = 5;
 
-/// The part of its column that a bar leaves free on each side.
-const MARGIN: f64 = 0.14;
+/// The part of its column that each bar fills. One stands before the other; were they equally
+/// wide, they would be read as stacked.
+const LOGINS_WIDTH: f64 = 0.76;
+const USERS_WIDTH: f64 = 0.4;
 
 pub struct Chart {
     pub by: Interval,
@@ -31,13 +33,13 @@ pub struct Column {
     pub date: String,
     pub logins: Bar,
     pub active_users: Bar,
-    pub x: Percent,
-    pub width: Percent,
 }
 
 pub struct Bar {
     pub value: String,
+    pub x: Percent,
     pub y: Percent,
+    pub width: Percent,
     pub height: Percent,
 }
 
@@ -57,18 +59,21 @@ impl Chart {
         let band =
             round_up(periods.iter().filter_map(|period| period.logins).max()?.div_ceil(BANDS));
         let across = |columns: f64| Percent(columns / periods.len() as f64);
-        let bar = |value: u64| {
-            let height = value as f64 / (band * BANDS) as f64;
-            Bar { value: grouped(value), y: Percent(1.0 - height), height: Percent(height) }
+        let height = |value: u64| value as f64 / (band * BANDS) as f64;
+        let level = |value| Percent(1.0 - height(value));
+        let bar = |column: usize, width: f64, value| Bar {
+            value: grouped(value),
+            x: across(column as f64 + (1.0 - width) / 2.0),
+            y: level(value),
+            width: across(width),
+            height: Percent(height(value)),
         };
 
         let columns = periods.iter().enumerate().filter_map(|(i, period)| {
             Some(Column {
                 date: period.start.strftime("%a %-d %b %Y").to_string(),
-                logins: bar(period.logins?),
-                active_users: bar(period.active_users?),
-                x: across(i as f64 + MARGIN),
-                width: across(1.0 - 2.0 * MARGIN),
+                logins: bar(i, LOGINS_WIDTH, period.logins?),
+                active_users: bar(i, USERS_WIDTH, period.active_users?),
             })
         });
         let columns: Vec<_> = columns.collect();
@@ -78,7 +83,7 @@ impl Chart {
         Some(Self {
             by,
             columns,
-            grid: (0..=BANDS).map(|line| (bar(line * band).y, compact(line * band))).collect(),
+            grid: (0..=BANDS).map(|line| (level(line * band), compact(line * band))).collect(),
             dates: dates
                 .map(|(i, period)| {
                     (across(i as f64 + 0.5), period.start.strftime("%-d %b").to_string())

@@ -57,7 +57,7 @@ async fn figures(frame: &Frame) -> Result<Option<Vec<Figure>>, Problem> {
     let mut figures = vec![Figure { label: "Users", value: grouped(census.users), note }];
     for (((label, _), first), active) in WINDOWS.into_iter().zip(firsts).zip(census.active) {
         let share = 100.0 * active as f64 / census.users as f64;
-        let note = format!("{share:.0}%, since {}", first.strftime("%-d %b"));
+        let note = format!("{share:.0}% · since {}", first.strftime("%-d %b"));
         figures.push(Figure { label, value: grouped(active), note });
     }
     Ok(Some(figures))

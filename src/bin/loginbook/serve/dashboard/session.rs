@@ -136,7 +136,7 @@ pub async fn form(
     if app.tokens.generated().is_some() && app.tokens.access(token.as_bytes()).is_ok() {
         return app.sessions.begin(&headers, &next);
     }
-    let detail = "this link is not from the present run of the service; enter a token";
+    let detail = "this link has expired; enter a token";
     refuse(&app, &next, Problem::new(Code::Unauthorized, detail))
 }
 

@@ -1,0 +1,71 @@
+//! Starting, stopping, and living through an outage.
+
+use std::{fs, net::TcpStream};
+
+use serde_json::json;
+
+use crate::service::{FULL, Service, eventually, head, loginbook, status};
+
+#[test]
+fn sigterm_finishes_the_work_that_was_accepted() {
+    let mut service = Service::start(&[]);
+    let (lock, _idle) = (service.lock_file(), service.connect(""));
+    let request = head("POST /v1/logins", "content-length: 14\r\n") + r#"{"name":"ann"}"#;
+    let mut waiting = service.connect(&request);
+    eventually("the login is under way", || service.metric("loginbook_batch_size_sum") == 1.0);
+
+    service.terminate();
+    eventually("it stops listening", || TcpStream::connect(&service.address).is_err());
+    drop(lock);
+    assert_eq!(status(&mut waiting), 200);
+    assert!(service.wait().success());
+    let shown = loginbook().args(["show", "ann", "--store"]).arg(service.file()).output().unwrap();
+    assert!(shown.status.success());
+}
+
+#[test]
+fn a_locked_file_is_not_ready_until_it_is_free() {
+    let service = Service::start(&[]);
+    let lock = service.lock_file();
+    let refusal = service.get("/readyz");
+    refusal.problem(503, "does not accept writes");
+    assert!(!refusal.text.contains("logins.db"));
+    service.get("/v1/recent").ok();
+    drop(lock);
+    eventually("it is ready", || service.get("/readyz").status == 200);
+    service.record(json!({"name": "ann"}));
+}
+
+#[test]
+fn a_taken_port_or_an_unfit_store_stops_the_start() {
+    let service = Service::start(&[]);
+    let text = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&text, "user_id,name\n".repeat(100)).unwrap();
+    for (listen, code, cause) in [
+        (service.address.as_str(), 2, "cannot listen"),
+        ("127.0.0.1:0", 3, "not a loginbook store"),
+    ] {
+        let arguments = ["serve", "--listen", listen, "--store"];
+        let output = loginbook().args(arguments).arg(text.path()).output().unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(code), "{said}");
+        assert!(said.contains(cause), "{said}");
+    }
+}
+
+#[test]
+fn the_demo_is_labelled_and_leaves_nothing_behind() {
+    let scratch = tempfile::tempdir().unwrap();
+    let environment = [("LOGINBOOK_TOKEN", FULL), ("TMPDIR", scratch.path().to_str().unwrap())];
+    let mut service = Service::start_with(&environment, &["--demo"]);
+    assert!(service.get("/").page(200).contains("generated sample data"));
+    for list in ["/v1/recent", "/v1/top", "/v1/dormant?for=90d"] {
+        assert!(service.get(list).ok()["next"].is_string(), "{list}");
+    }
+    assert_eq!(fs::read_dir(&scratch).unwrap().count(), 1);
+
+    service.terminate();
+    assert!(service.wait().success());
+    assert_eq!(fs::read_dir(&scratch).unwrap().count(), 0);
+    assert!(!service.file().exists());
+}

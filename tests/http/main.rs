@@ -1,0 +1,10 @@
+//! The HTTP service, through the real binary on a real port.
+#![cfg(unix)]
+
+mod access;
+mod dashboard;
+mod input;
+mod lifecycle;
+mod limits;
+mod routes;
+mod service;
