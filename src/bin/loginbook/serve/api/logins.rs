@@ -89,7 +89,7 @@ impl PartialSchema for Logins {
         let other = ObjectBuilder::new()
             .schema_type(SchemaType::AnyValue)
             .description(Some("Anything else is refused by itself, and spoils no other item."));
-        let item = Schema::AnyOf(AnyOfBuilder::new().item(login.clone()).item(other).build());
+        let item = AnyOfBuilder::new().item(login.clone()).item(other);
         let array = ArrayBuilder::new().items(item).max_items(Some(MAX_BATCH));
         OneOfBuilder::new().item(login).item(array).into()
     }
