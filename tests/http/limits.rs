@@ -10,7 +10,7 @@ use crate::service::{FULL, Service, eventually, head, status};
 fn an_array_holds_ten_thousand_logins_and_no_more() {
     let service = Service::start(&[]);
     let logins = |count| vec![json!({"name": "ann", "agent": "a".repeat(1024)}); count];
-    let refusal = service.write("POST /v1/logins", logins(10_001).into()).problem(413, "10000");
+    let refusal = service.write("POST /v1/logins", logins(10_001).into()).problem(400, "10000");
     assert_eq!(refusal["fate"], "not_recorded");
     assert_eq!(service.record(logins(10_000))[9_999]["user"]["login_times"], 10_000);
 }

@@ -77,7 +77,7 @@ fn describe_problems(operation: &mut Operation) {
         (needs_token, Code::Unauthorized, "The token is missing or unknown"),
         (needs_token, Code::Forbidden, "The token does not allow this"),
         (has_body, Code::TooSlow, "The body took too long to arrive"),
-        (has_body, Code::TooLarge, "The body is past 16 MiB, or an array past 10,000 logins"),
+        (has_body, Code::TooLarge, "The body is past 16 MiB"),
         (needs_token, Code::StoreDamaged, "The store is damaged"),
         (true, Code::Busy, "The store is down or the service is busy; see `Retry-After`"),
     ];

@@ -224,7 +224,7 @@ fn split_array(json: &[u8]) -> Result<Vec<&RawValue>, Problem> {
     let items = reader.deserialize_seq(UpToMaxBatch).and_then(|items| reader.end().map(|()| items));
     items.map_err(|why| Problem::invalid("malformed JSON", why))?.ok_or_else(|| {
         let detail = format!("an array holds at most {MAX_BATCH} logins; send it in parts");
-        Problem::new(Code::TooLarge, detail)
+        Problem::new(Code::Invalid, detail)
     })
 }
 
