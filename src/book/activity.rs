@@ -5,10 +5,10 @@ use jiff::civil::Date;
 use serde::{Serialize, Serializer};
 
 use super::lists::check_page_size;
-use super::{Book, Listed, Page, walk::Earliest};
+use super::{Book, Listed, Page, per_user::PerUser, walk::Earliest};
 use crate::journal::Entry;
 use crate::model::{Order, Position};
-use crate::{Cursor, Error, Interval, Period, Result, Time, TimeZone, UserId};
+use crate::{Cursor, Error, Interval, Period, Result, Time, TimeZone};
 
 /// The most periods in a report: 54 years, by day.
 const MAX_PERIODS: usize = 20_000;
@@ -73,7 +73,7 @@ struct Tallies {
     active: Vec<u64>,
     /// A user's latest period, and a bit for it and for each of those just before in which they were
     /// counted. Entries are out of order only within a UTC day, which touches three periods at most.
-    counted: HashMap<UserId, (u32, u8)>,
+    counted: PerUser<(u16, u8)>,
 }
 
 impl Tallies {
@@ -82,12 +82,10 @@ impl Tallies {
         if entry.failed || period == self.ends.len() {
             return;
         }
-        let (latest, bits) = self.counted.entry(entry.user).or_insert((period as u32, 0));
-        if period as u32 > *latest {
-            *bits = bits.unbounded_shl(period as u32 - *latest);
-            *latest = period as u32;
-        }
-        let bit = 1u8.unbounded_shl(*latest - period as u32);
+        let (latest, bits) = self.counted.of(entry.user);
+        let ahead = (period as u16).saturating_sub(*latest);
+        (*latest, *bits) = (*latest + ahead, bits.unbounded_shl(ahead.into()));
+        let bit = 1u8.unbounded_shl((*latest - period as u16).into());
         self.active[period] += u64::from(*bits & bit == 0);
         *bits |= bit;
         self.logins[period] += 1;
@@ -118,7 +116,7 @@ impl Book {
             calendar(by, first, before, zone)?.into_iter().unzip();
         let zeros = vec![0; ends.len()];
         let tallies =
-            Tallies { ends, logins: zeros.clone(), active: zeros, counted: HashMap::default() };
+            Tallies { ends, logins: zeros.clone(), active: zeros, counted: self.per_user().await? };
         let tallies = self.fold_journal(known, tallies, Tallies::add).await?;
 
         let if_known = |end: Time, figure| {
@@ -131,7 +129,7 @@ impl Book {
                 logins: if_known(end, tallies.logins[i]),
             },
         ));
-        report.active_users = if_known(before, tallies.counted.len() as u64);
+        report.active_users = if_known(before, tallies.counted.changed().count() as u64);
         report.logins = if_known(before, tallies.logins.iter().sum());
         Ok(report)
     }
@@ -147,14 +145,16 @@ impl Book {
         let order = Order::Top;
         let after = after.map(|cursor| cursor.position_in(order)).transpose()?;
         let (known, journal_since) = self.known_part(period).await?;
-        let count = |counts: &mut HashMap<UserId, i64>, entry: Entry| {
+        let count = |counts: &mut PerUser<u32>, entry: Entry| {
             if !entry.failed {
-                *counts.entry(entry.user).or_default() += 1;
+                *counts.of(entry.user) += 1;
             }
         };
         let mut earliest = Earliest::new(order, after, n + 1);
         let mut users_by_count = HashMap::<i64, u64>::default();
-        for (id, score) in self.fold_journal(known, HashMap::default(), count).await? {
+        let counts = self.fold_journal(known, self.per_user().await?, count).await?;
+        for (id, logins) in counts.changed() {
+            let score = logins.into();
             earliest.offer(Position { score, id });
             *users_by_count.entry(score).or_default() += 1;
         }
@@ -199,6 +199,10 @@ impl Book {
         })
         .await?;
         Ok(Census { users, active })
+    }
+
+    async fn per_user<T: Copy + Default + PartialEq>(&self) -> Result<PerUser<T>> {
+        self.table.watch(self.store().await?.user_count().await).map(PerUser::new)
     }
 
     /// The part of `period` that the journal can speak for, and from when it can.

@@ -7,6 +7,7 @@ mod erase;
 mod journal;
 mod lists;
 mod options;
+mod per_user;
 mod progress;
 mod queue;
 mod shared_read;
