@@ -1,5 +1,6 @@
 //! What a store must do: keep and fetch. Rules live in [`crate::rules`], reports in [`crate::book`].
 
+mod redis;
 mod sqlite;
 
 use std::{collections::BTreeSet, ops::RangeInclusive, sync::Arc, time::Duration};
@@ -33,6 +34,9 @@ pub(crate) async fn connect(
         None => Ok(Box::new(sqlite::SqliteSite::new(address, table, timeout)?)),
         Some("sqlite") => {
             Ok(Box::new(sqlite::SqliteSite::new(&address["sqlite://".len()..], table, timeout)?))
+        }
+        Some("redis" | "rediss" | "redis+unix" | "redis+sentinel" | "rediss+sentinel") => {
+            Ok(Box::new(redis::RedisSite::connect(address, table, timeout).await?))
         }
         Some(_) => Err(Error::invalid(
             "the store is neither a path nor a sqlite://, redis://, rediss://, redis+unix:// or redis+sentinel:// URL",

@@ -1,0 +1,149 @@
+//! The parts of a check that are the same for both layouts.
+//!
+//! Logins go on during a check, so nothing is called damage unless it was seen in one atomic read, or
+//! is still so when read again.
+
+mod pointers;
+mod server;
+
+use super::connection::{NO_ARGUMENTS, Request};
+use super::lookup::{Group, group};
+use super::script::Script;
+use super::{Keys, Redis, classic, packed};
+use crate::store::{Audit, Marks, Store};
+use crate::{ErrorKind, Finding, Result, Severity, UserId};
+
+pub(super) struct Auditor<'a> {
+    pub store: &'a Redis,
+    pub audit: &'a Audit,
+    findings: Vec<Finding>,
+}
+
+pub(super) async fn run(store: &Redis, audit: &Audit) -> Result<Vec<Finding>> {
+    let mut auditor = Auditor { store, audit, findings: server::findings(&store.server).await };
+    match auditor.table().await {
+        Err(error) if error.kind() == ErrorKind::Damaged => {
+            let cause = error.to_string().replace("; run `loginbook check`", "");
+            auditor.say(Severity::Damage, format!("the check could not go on: {cause}"));
+        }
+        other => other?,
+    }
+    if audit.adopting {
+        auditor.say(Severity::Note, "the recipe's keys are loginbook's from now on, with their times in UTC; old readers may go on");
+    }
+    Ok(auditor.findings)
+}
+
+impl Auditor<'_> {
+    pub fn say(&mut self, severity: Severity, message: impl Into<String>) {
+        self.findings.push(Finding::new(severity, message));
+    }
+
+    pub fn fault(&mut self, message: impl Into<String>) {
+        self.findings.push(self.audit.fault(message));
+    }
+
+    async fn table(&mut self) -> Result<()> {
+        let (store, shards) = (self.store, self.store.keys.shards());
+        let kept = shards.iter().flat_map(|shard| {
+            [
+                (&shard.state, "hash"),
+                (&shard.events, "zset"),
+                (&shard.days, "zset"),
+                (&shard.erasures, "hash"),
+            ]
+        });
+        for key in self.mistyped(&kept.collect::<Vec<_>>()).await? {
+            self.say(Severity::Damage, format!("the key {key} has the wrong type; delete it"));
+        }
+        let markers: Vec<_> = shards
+            .iter()
+            .flat_map(|shard| [(&shard.markers, "hash"), (&shard.writers, "zset")])
+            .collect();
+        self.derived_keys(&markers).await?;
+
+        store.marks().await?;
+        let instances = store.on_each_shard(|shard| Request::on("HGET", &shard.state, "instance"));
+        if store
+            .server
+            .read_all::<Option<String>>(&instances)
+            .await?
+            .iter()
+            .any(|found| found.as_ref() != Some(&store.instance))
+        {
+            self.fault("the state of a shard was missing");
+            if !self.audit.repair {
+                return Ok(());
+            }
+            store.create_shards().await?;
+        }
+        match &store.keys {
+            Keys::Classic(keys) => classic::audit::run(self, keys).await,
+            Keys::Packed(keys) => packed::audit::run(self, keys).await,
+        }
+    }
+
+    async fn mistyped<'k>(&self, keys: &[(&'k String, &str)]) -> Result<Vec<&'k String>> {
+        let requests: Vec<_> =
+            keys.iter().map(|(key, _)| Request::on("TYPE", key, &NO_ARGUMENTS)).collect();
+        let types: Vec<String> = self.store.server.read_all(&requests).await?;
+        Ok(keys
+            .iter()
+            .zip(types)
+            .filter(|((_, kind), found)| found != kind && found != "none")
+            .map(|((key, _), _)| *key)
+            .collect())
+    }
+
+    /// Checks the types of keys that can be made again from the rows.
+    pub async fn derived_keys(&mut self, keys: &[(&String, &str)]) -> Result<()> {
+        for key in self.mistyped(keys).await? {
+            self.fault(format!("the key {key} had the wrong type"));
+            if self.audit.repair {
+                self.store.server.write::<()>(Request::on("UNLINK", key, &NO_ARGUMENTS)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `verify.lua` over these ids, and gives whether all was well.
+    pub async fn places(&mut self, script: &'static Script, ids: &[UserId]) -> Result<bool> {
+        let store = self.store;
+        let mends = self.audit.repair && matches!(store.keys, Keys::Classic(_));
+        let mut groups = group(ids.iter().map(|&id| store.keys.shard_of_user(id)).enumerate());
+        if groups.is_empty() {
+            groups.push(Group { shard: 0, places: Vec::new() });
+        }
+        let mut wrong = std::collections::BTreeSet::new();
+        for (done, group) in groups.iter().enumerate() {
+            self.audit.progress.report("checking lists", done, Some(groups.len()));
+            let mut call = store.call(script, group.shard);
+            store.keys.declare_index(&mut call, group.shard);
+            call.arg(if mends { "mend" } else { "look" });
+            group
+                .places
+                .iter()
+                .for_each(|&place| store.keys.declare_row(call.arg(ids[place]), ids[place]));
+            wrong.extend(match mends {
+                true => store.server.write::<Vec<String>>(call.finish()).await?,
+                false => store.server.read(call.finish()).await?,
+            });
+        }
+        for id in &wrong {
+            self.fault(match id.as_str() {
+                "" => "the list of latest users disagreed with the rows".into(),
+                id => format!("the lists had user {id} in the wrong place"),
+            });
+        }
+        Ok(wrong.is_empty())
+    }
+
+    /// Checks that the table's marks have come at least as far as what the rows hold.
+    pub async fn marks(&mut self, held: Marks) -> Result<()> {
+        let marks = self.store.marks().await?;
+        if marks.highest_id < held.highest_id {
+            self.fault("the next id was not above every id in use");
+        }
+        if self.audit.repair { self.store.advance_marks(held).await } else { Ok(()) }
+    }
+}

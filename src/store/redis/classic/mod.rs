@@ -1,0 +1,58 @@
+//! The classic layout: the reference design's keys, which `redis-cli` and older programs can read.
+
+pub(super) mod audit;
+mod cells;
+mod keys;
+
+pub(super) use keys::{Keys, Kind};
+
+use super::connection::Request;
+use super::{Redis, cursor};
+use crate::rules::Row;
+use crate::store::describe_extras;
+use crate::{Result, Stored, Time, Who};
+
+impl Keys {
+    pub async fn scan(&self, store: &Redis, from: u64) -> Result<(Vec<Row>, Option<u64>)> {
+        let step = Request::on("ZSCAN", &self.recent, (from, "COUNT", cursor::STEP));
+        let (next, pairs): (u64, Vec<Vec<u8>>) = store.server.read(step).await?;
+        let who: Vec<_> =
+            pairs.iter().step_by(2).filter_map(|id| cursor::number(id)).map(Who::Id).collect();
+        Ok((store.find(&who).await?.into_iter().flatten().collect(), (next != 0).then_some(next)))
+    }
+
+    pub fn describe(&self, row: &Row) -> Vec<Stored> {
+        let [name, count, last, extras] = self.row(row.id).map(|key| key.to_string());
+        let places = [
+            (name, Some(row.name.to_string())),
+            (count, Some(row.count.to_string())),
+            (last, row.last.map(Time::cell)),
+            (self.pointer(&row.key).to_string(), Some(row.id.to_string())),
+            (
+                self.top.clone(),
+                (row.count > 0).then(|| format!("member {}, score {}", row.id, row.count)),
+            ),
+            (extras, describe_extras(row)),
+        ];
+        let columns = row
+            .columns
+            .iter()
+            .map(|(column, value)| (self.cell(row.id, column).to_string(), Some(value.clone())));
+        places
+            .into_iter()
+            .chain(columns)
+            .filter_map(|(place, holds)| Some(Stored { place, holds: holds? }))
+            .collect()
+    }
+}
+
+/// For each score, how many members of a sorted set have that or more.
+pub(super) async fn count_from(
+    store: &Redis,
+    key: &str,
+    scores: impl Iterator<Item = i64>,
+) -> Result<Vec<u64>> {
+    let requests: Vec<_> =
+        scores.map(|score| Request::on("ZCOUNT", key, (score, "+inf"))).collect();
+    store.server.read_all(&requests).await
+}

@@ -1,0 +1,195 @@
+//! What a Redis URL says.
+
+use redis::{
+    Client, ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, TlsCertificates,
+};
+use url::Url;
+
+use crate::{Error, Result};
+
+const SENTINEL_PORT: u16 = 26379;
+
+/// A node: a host and a port. A Unix socket has neither.
+pub(super) type Endpoint = (String, u16);
+
+/// How to reach one kind of node, wherever it turns out to be.
+pub(super) struct Dialer {
+    info: ConnectionInfo,
+    certificates: Option<TlsCertificates>,
+}
+
+pub(super) struct Sentinels {
+    pub endpoints: Vec<Endpoint>,
+    pub service: String,
+    pub dialer: Dialer,
+}
+
+pub(super) struct Address {
+    /// Without credentials or options.
+    pub shown: String,
+    pub dialer: Dialer,
+    pub sentinels: Option<Sentinels>,
+    pub wait_for_replica: bool,
+}
+
+/// No message quotes the URL: a password that breaks its syntax could be anywhere in it.
+fn malformed(cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("the store's URL is malformed: {cause}"))
+}
+
+impl Address {
+    pub fn parse(text: &str) -> Result<Self> {
+        let (scheme, rest) = text.split_once("://").ok_or_else(|| malformed("it has no scheme"))?;
+        let scheme = scheme.to_ascii_lowercase();
+        let (authority, tail) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        let (credentials, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
+        if scheme != "redis+unix" && tail.split('?').next().is_some_and(|path| path.contains('@')) {
+            return Err(malformed("percent-encode /, ? and # in the password"));
+        }
+        let sentinel_scheme = scheme.strip_suffix("+sentinel");
+        // A list of hosts is not a URL's syntax, so the parser gets a stand-in.
+        let url = match sentinel_scheme {
+            Some(scheme) => format!("{scheme}://{credentials}primary{tail}"),
+            None => format!("{scheme}://{rest}"),
+        };
+        let mut url = Url::parse(&url).map_err(malformed)?;
+        let options = UrlOptions::read(&url)?;
+        let shown = format!("{scheme}://{hosts}{}", url.path());
+
+        let mut sentinels = None;
+        if sentinel_scheme.is_some() {
+            let path = url.path().trim_matches('/').to_owned();
+            let (service, database) = path.split_once('/').unwrap_or((&path, ""));
+            if service.is_empty() {
+                return Err(malformed("write it as redis+sentinel://HOST:PORT,HOST:PORT/SERVICE"));
+            }
+            url.set_path(database);
+            let tls = options.sentinel_tls.unwrap_or(url.scheme() == "rediss");
+            let mut dialer =
+                options.dialer(if tls { "rediss://sentinel" } else { "redis://sentinel" })?;
+            let mut login = dialer.info.redis_settings().clone();
+            login =
+                options.sentinel_user.iter().fold(login, |login, user| login.set_username(user));
+            login = options
+                .sentinel_password
+                .iter()
+                .fold(login, |login, password| login.set_password(password));
+            dialer.info = dialer.info.set_redis_settings(login);
+            let endpoints = hosts.split(',').map(sentinel_endpoint).collect::<Result<_>>()?;
+            sentinels = Some(Sentinels { endpoints, service: service.into(), dialer });
+        }
+        let dialer = options.dialer(url.as_str())?;
+        if options.certificates.is_some()
+            && dialer.certificates.is_none()
+            && options.sentinel_tls != Some(true)
+        {
+            return Err(malformed("ca, cert and key need TLS: start it with rediss"));
+        }
+        Ok(Self { shown, dialer, sentinels, wait_for_replica: options.wait.unwrap_or(true) })
+    }
+}
+
+fn sentinel_endpoint(host: &str) -> Result<Endpoint> {
+    let url = Url::parse(&format!("redis://{host}")).map_err(malformed)?;
+    let name = url.host_str().ok_or_else(|| malformed("a sentinel's host is missing"))?;
+    Ok((name.trim_matches(['[', ']']).into(), url.port().unwrap_or(SENTINEL_PORT)))
+}
+
+#[derive(Default)]
+struct UrlOptions {
+    wait: Option<bool>,
+    sentinel_tls: Option<bool>,
+    sentinel_user: Option<String>,
+    sentinel_password: Option<String>,
+    certificates: Option<TlsCertificates>,
+}
+
+impl UrlOptions {
+    fn read(url: &Url) -> Result<Self> {
+        let (mut options, mut ca, mut cert, mut key) = (Self::default(), None, None, None);
+        for (name, value) in url.query_pairs() {
+            let file = || {
+                std::fs::read(&*value).map_err(|error| {
+                    Error::invalid(format!("cannot read the {name} file {value}: {error}"))
+                })
+            };
+            let switch = || match &*value {
+                "on" => Ok(true),
+                "off" => Ok(false),
+                _ => Err(malformed(format_args!("{name} is either on or off"))),
+            };
+            match &*name {
+                "wait" => options.wait = Some(switch()?),
+                "sentinel_tls" => options.sentinel_tls = Some(switch()?),
+                "sentinel_user" => options.sentinel_user = Some(value.into()),
+                "sentinel_password" => options.sentinel_password = Some(value.into()),
+                "ca" => ca = Some(file()?),
+                "cert" => cert = Some(file()?),
+                "key" => key = Some(file()?),
+                "db" | "user" | "pass" if url.scheme() == "redis+unix" => {}
+                _ => {
+                    return Err(malformed(
+                        "its options can be wait, ca, cert, key, sentinel_user, sentinel_password and sentinel_tls, \
+                     and on a Unix socket db, user and pass",
+                    ));
+                }
+            }
+        }
+        if cert.is_some() != key.is_some() {
+            return Err(malformed("cert and key go together"));
+        }
+        let client_tls = cert
+            .zip(key)
+            .map(|(client_cert, client_key)| ClientTlsConfig { client_cert, client_key });
+        options.certificates = (ca.is_some() || client_tls.is_some())
+            .then_some(TlsCertificates { client_tls, root_cert: ca });
+        Ok(options)
+    }
+
+    fn dialer(&self, url: &str) -> Result<Dialer> {
+        let info = url.into_connection_info().map_err(malformed)?;
+        let tls = matches!(info.addr(), ConnectionAddr::TcpTls { .. });
+        if tls {
+            // Fails, harmlessly, if the application has chosen a provider already.
+            #[expect(
+                deprecated,
+                reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+            )]
+            let _ = rustls::crypto::ring::default_provider().install_default();
+        }
+        let (tcp, redis) = (
+            info.tcp_settings().clone().set_nodelay(true),
+            info.redis_settings().clone().set_skip_set_lib_name(),
+        );
+        Ok(Dialer {
+            info: info.set_tcp_settings(tcp).set_redis_settings(redis),
+            certificates: self.certificates.clone().filter(|_| tls),
+        })
+    }
+}
+
+impl Dialer {
+    /// The node that the URL itself names.
+    pub fn first(&self) -> Endpoint {
+        match self.info.addr() {
+            ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } => {
+                (host.clone(), *port)
+            }
+            _ => Endpoint::default(),
+        }
+    }
+
+    pub fn client(&self, (host, port): Endpoint) -> redis::RedisResult<Client> {
+        let info = self.info.clone().set_addr(match self.info.addr().clone() {
+            ConnectionAddr::Tcp(..) => ConnectionAddr::Tcp(host, port),
+            ConnectionAddr::TcpTls { insecure, tls_params, .. } => {
+                ConnectionAddr::TcpTls { host, port, insecure, tls_params }
+            }
+            socket => socket,
+        });
+        match self.certificates.clone() {
+            Some(certificates) => Client::build_with_tls(info, certificates),
+            None => Client::open(info),
+        }
+    }
+}

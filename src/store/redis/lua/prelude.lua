@@ -1,0 +1,84 @@
+-- The start of every script. A script is this, the parts that it needs, and one operation.
+--
+-- Keys and arguments are taken in the order in which the parts ask for them. Ids stay strings
+-- throughout, since Lua's numbers are doubles. Scripts do not roll back, so each makes all its reads,
+-- which also prove the keys' types, before its first write.
+
+local call, pack, unpack_bytes, sub = redis.call, struct.pack, struct.unpack, string.sub
+local NEVER = -1
+
+local keys_taken, arguments_taken = 0, 0
+
+-- Takes `count` keys, and gives the index of the first.
+local function take_keys(count)
+  keys_taken = keys_taken + count
+  return keys_taken - count + 1
+end
+
+local function take_key()
+  return KEYS[take_keys(1)]
+end
+
+local function take_argument()
+  arguments_taken = arguments_taken + 1
+  return ARGV[arguments_taken]
+end
+
+local function refuse(code, detail)
+  error(redis.error_reply(code .. ' ' .. detail))
+end
+
+local function wrong_type(key)
+  return 'the key ' .. key .. ' has the wrong type'
+end
+
+-- Gives the reply, or nil and a description if the key has the wrong type.
+local function try_read(command, key, ...)
+  local reply = redis.pcall(command, key, ...)
+  if type(reply) ~= 'table' or not reply.err then return reply end
+  if sub(reply.err, 1, 9) ~= 'WRONGTYPE' then error(reply) end
+  return nil, wrong_type(key)
+end
+
+local function sound(value, damage)
+  if damage then refuse('DAMAGED', damage) end
+  return value
+end
+
+local function read(...)
+  return sound(try_read(...))
+end
+
+-- Runs a command on however many values; `unpack` alone stops at 8,000. Gives the sum of the replies.
+local function call_with(command, key, values)
+  local sum = 0
+  for first = 1, #values, 2000 do
+    sum = sum + call(command, key, unpack(values, first, math.min(first + 1999, #values)))
+  end
+  return sum
+end
+
+-- Orders text as a sorted set does. Lua's own `<` follows the server's locale.
+local function sorts_before(a, b)
+  for i = 1, math.min(#a, #b) do
+    local x, y = a:byte(i), b:byte(i)
+    if x ~= y then return x < y end
+  end
+  return #a < #b
+end
+
+-- Whether `id` is above `highest`, which is not negative.
+local function id_above(id, highest)
+  return sub(id, 1, 1) ~= '-' and (#id > #highest or #id == #highest and sorts_before(highest, id))
+end
+
+-- The server's clock: ages are then right whatever the clients' clocks say.
+local function now_ms()
+  local time = call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+-- A row's count and last login; nothing for no row.
+local function cells_of(row)
+  if row then return unpack_bytes('>I5i6', row) end
+end

@@ -1,0 +1,142 @@
+//! Checking the packed layout against its rows, and rebuilding the index of a shard that is wrong.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::tally::{QUARTER_MS, Tally};
+use super::{BUCKETS_A_CALL, Keys, fields};
+use crate::model::{NameKey, Order};
+use crate::store::redis::{Redis, audit::Auditor, script::REBUILD};
+use crate::store::{Marks, unique};
+use crate::{Error, Result, UserId};
+
+/// What a shard's rows add up to.
+#[derive(Default)]
+struct Count {
+    tally: Tally,
+    /// Those who were above a floor when the check began. Floors only rise.
+    leaders: BTreeSet<UserId>,
+}
+
+pub(in crate::store::redis) async fn run(auditor: &mut Auditor<'_>, keys: &Keys) -> Result<()> {
+    let store = auditor.store;
+    let index = (0..keys.shards.len()).flat_map(|shard| {
+        [("recent", "zset"), ("top", "zset"), ("tally", "hash")]
+            .map(|(part, kind)| (keys.index(shard, part), kind))
+    });
+    let index: Vec<_> = index.collect();
+    auditor.derived_keys(&index.iter().map(|(key, kind)| (key, *kind)).collect::<Vec<_>>()).await?;
+
+    let before = keys.tallies(store).await?;
+    let (counts, rows) = count_rows(auditor, keys, &before).await?;
+    let after = keys.tallies(store).await?;
+    for (shard, mut count) in counts.into_iter().enumerate() {
+        let mut is_sound = adds_up(&count.tally, &before[shard], &after[shard]);
+        for set in ["top", "recent"] {
+            let members = keys.leaders(store, shard, set).await?;
+            is_sound &= !members.contains(&None);
+            count.leaders.extend(members.into_iter().flatten());
+        }
+        if !is_sound {
+            auditor.fault(format!(
+                "the index at {} disagreed with the rows",
+                keys.index(shard, "tally")
+            ));
+        }
+        is_sound &= auditor
+            .places(&store.keys.scripts().verify, &count.leaders.into_iter().collect::<Vec<_>>())
+            .await?;
+        if !is_sound && auditor.audit.repair {
+            rebuild(auditor, keys, shard).await?;
+        }
+    }
+    auditor
+        .marks(Marks {
+            highest_id: rows.iter().map(|row| row.0).max().unwrap_or(0),
+            ..Marks::default()
+        })
+        .await?;
+    auditor.pointers(&all_names(store, keys).await?, &rows).await
+}
+
+async fn count_rows(
+    auditor: &Auditor<'_>,
+    keys: &Keys,
+    tallies: &[Tally],
+) -> Result<(Vec<Count>, Vec<(UserId, NameKey)>)> {
+    let mut counts: Vec<Count> = tallies.iter().map(|_| Count::default()).collect();
+    let (mut named, mut from) = (Vec::new(), Some(0));
+    let total = tallies.iter().map(|tally| tally.users.max(0) as usize).sum();
+    while let Some(bucket) = from {
+        auditor.audit.progress.report("checking users", named.len(), Some(total));
+        let (shard, rows) = (keys.shard_of(bucket), keys.scan(auditor.store, bucket).await?);
+        let (Count { tally, leaders }, floors) = (&mut counts[shard], &tallies[shard]);
+        from = rows.1;
+        for row in rows.0 {
+            tally.users += 1;
+            *tally.by_count.entry(row.count.cast_signed()).or_default() += 1;
+            if let Some(last) = row.last {
+                *tally.by_quarter.entry(last.millis() / QUARTER_MS).or_default() += 1;
+            }
+            if row.position(Order::Top) > floors.top_floor
+                || row.position(Order::Recent) > floors.recent_floor
+            {
+                leaders.insert(row.id);
+            }
+            named.push((row.id, row.name.key(auditor.store.settings.names)));
+        }
+    }
+    Ok((counts, named))
+}
+
+/// The scan is no snapshot: each write during it can have put one user in another place.
+fn adds_up(counted: &Tally, before: &Tally, after: &Tally) -> bool {
+    let writes = before.moves.abs_diff(after.moves);
+    let distance = |a: &BTreeMap<i64, i64>, b: &BTreeMap<i64, i64>, first: i64| {
+        let places: BTreeSet<_> =
+            a.range(first..).chain(b.range(first..)).map(|(place, _)| place).collect();
+        places
+            .into_iter()
+            .map(|place| a.get(place).unwrap_or(&0).abs_diff(*b.get(place).unwrap_or(&0)))
+            .sum::<u64>()
+    };
+    counted.users.abs_diff(after.users) <= writes
+        && distance(&counted.by_count, &after.by_count, 0) <= 2 * writes
+        && distance(&counted.by_quarter, &after.by_quarter, after.horizon) <= 2 * writes
+}
+
+async fn all_names(store: &Redis, keys: &Keys) -> Result<Vec<NameKey>> {
+    let (mut names, mut from) = (Vec::new(), Some(0));
+    while let Some(bucket) = from {
+        let pairs;
+        (pairs, from) = keys.read_buckets(store, "names", bucket).await?;
+        names.extend(
+            fields(&pairs).filter_map(|(name, _)| str::from_utf8(name).ok().map(NameKey::from)),
+        );
+    }
+    Ok(names)
+}
+
+async fn rebuild(auditor: &Auditor<'_>, keys: &Keys, shard: usize) -> Result<()> {
+    let (store, token) = (auditor.store, unique());
+    let (mut step, mut done) = ("begin", 0);
+    loop {
+        auditor.audit.progress.report(
+            "rebuilding an index",
+            done as usize,
+            Some(keys.buckets as usize),
+        );
+        let mut call = store.call(&REBUILD, shard);
+        keys.declare_index(&mut call, shard);
+        keys.buckets_of(shard, done)
+            .take(BUCKETS_A_CALL)
+            .for_each(|bucket| _ = call.key(keys.rows(bucket)));
+        let reached: i64 = store.server.write(call.arg(token).arg(step).finish()).await?;
+        done = u64::try_from(reached)
+            .map_err(|_| Error::unavailable("another repair of this table has taken over"))?;
+        step = match step {
+            "finish" => return Ok(()),
+            _ if keys.buckets_of(shard, done).next().is_some() => "add",
+            _ => "finish",
+        };
+    }
+}

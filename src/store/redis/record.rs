@@ -1,0 +1,192 @@
+//! The short way for a login by a known user: one call to `record.lua`, shared with its neighbours.
+
+use std::io::Write;
+
+use bytes::{Buf, BufMut};
+use redis::Value;
+use tokio::time::Instant;
+
+use super::Redis;
+use super::connection::{Request, Writer, lock};
+use super::ledger::Days;
+use super::lookup::{CALL_ITEMS, Group, Pointer, decode, group, into_bytes};
+use crate::model::NameKey;
+use crate::rules::{Event, Op, Origin, Outcome, codec, put_attempt};
+use crate::{Error, Fate, Recorded, Result, UserId};
+
+/// A login, and whom it is taken to be for.
+struct Aimed<'a> {
+    event: &'a Event,
+    name: Option<NameKey>,
+    id: Option<UserId>,
+}
+
+impl Op {
+    pub(super) fn as_live_login(&self) -> Option<&Event> {
+        if let Self::Record(event) = self {
+            Some(event).filter(|event| event.origin != Origin::Imported)
+        } else {
+            None
+        }
+    }
+}
+
+impl Redis {
+    /// Applies ops that are all live logins.
+    pub(super) async fn record(
+        &self,
+        writer: &mut Writer,
+        ops: &[Op],
+        deadline: Instant,
+    ) -> Vec<Result<Outcome>> {
+        let mut outcomes = Vec::with_capacity(ops.len());
+        // Any of these may be in one shard, whose calls must run in order, so they go one by one.
+        for ops in ops.chunks(CALL_ITEMS) {
+            let quick = self.record_known(writer, ops, deadline).await;
+            let deferred: Vec<_> = ops
+                .iter()
+                .zip(&quick)
+                .filter(|(_, outcome)| outcome.is_none())
+                .map(|(op, _)| op)
+                .collect();
+            let mut slow = self.commit(writer, &deferred, deadline).await.into_iter();
+            outcomes
+                .extend(quick.into_iter().filter_map(|outcome| outcome.or_else(|| slow.next())));
+        }
+        outcomes
+    }
+
+    /// Gives no outcome for a login that needs the long way.
+    async fn record_known(
+        &self,
+        writer: &mut Writer,
+        ops: &[Op],
+        deadline: Instant,
+    ) -> Vec<Option<Result<Outcome>>> {
+        let mut outcomes: Vec<_> = ops.iter().map(|_| None).collect();
+        let logins = match self.aim(ops, deadline).await {
+            Ok(logins) => logins,
+            // The long way finds out which of them the damage concerns.
+            Err(error) if error.kind() == crate::ErrorKind::Damaged => return outcomes,
+            Err(error) => return vec![Some(Err(error)); ops.len()],
+        };
+        let groups = group(
+            logins
+                .iter()
+                .enumerate()
+                .filter_map(|(place, login)| Some((place, self.keys.shard_of_user(login.id?)))),
+        );
+        let requests: Vec<_> =
+            groups.iter().map(|group| self.record_call(writer, group, &logins)).collect();
+        for (group, reply) in
+            groups.iter().zip(self.server.write_by::<Vec<Value>>(writer, &requests, deadline).await)
+        {
+            let mut reply = match reply {
+                Ok(reply) => reply.into_iter().map(into_bytes),
+                Err(error) => {
+                    group
+                        .places
+                        .iter()
+                        .for_each(|&place| outcomes[place] = Some(Err(error.clone())));
+                    continue;
+                }
+            };
+            let verdicts = reply.next().flatten().unwrap_or_default();
+            let mut verdicts = verdicts.as_slice();
+            for (&place, row) in group.places.iter().zip(reply) {
+                let Aimed { name, id, .. } = &logins[place];
+                outcomes[place] =
+                    read_outcome(&mut verdicts, id.unwrap_or_default(), row).transpose();
+                if let (None, Some(name)) = (&outcomes[place], name) {
+                    lock(&self.hints).forget(name);
+                }
+            }
+        }
+        outcomes
+    }
+
+    /// Finds an id for each login that came without one, if its name has a key.
+    async fn aim<'a>(&self, ops: &'a [Op], deadline: Instant) -> Result<Vec<Aimed<'a>>> {
+        let mut logins: Vec<_> = {
+            let hints = lock(&self.hints);
+            let aim = |event: &'a Event| {
+                let name = event.name.as_ref().map(|name| name.key(self.settings.names));
+                Aimed { event, id: event.id.or_else(|| hints.get(name.as_ref()?)), name }
+            };
+            ops.iter().filter_map(Op::as_live_login).map(aim).collect()
+        };
+        let names: Vec<_> = logins
+            .iter()
+            .filter(|login| login.id.is_none())
+            .filter_map(|login| login.name.clone())
+            .collect();
+        if !names.is_empty() {
+            let owners = self.owners(&names, deadline).await?;
+            let mut hints = lock(&self.hints);
+            for ((login, name), owner) in
+                logins.iter_mut().filter(|login| login.id.is_none()).zip(&names).zip(owners)
+            {
+                login.id = owner.and_then(|owner| Pointer::parse(&owner)).map(|pointer| pointer.id);
+                login.id.into_iter().for_each(|id| hints.put(name, id));
+            }
+        }
+        Ok(logins)
+    }
+
+    fn record_call(&self, writer: &Writer, group: &Group, logins: &[Aimed]) -> Request {
+        let (mut days, mut packed, mut part) =
+            (Days::default(), Vec::with_capacity(64 * group.places.len()), Vec::new());
+        let members = || {
+            group
+                .places
+                .iter()
+                .map(|&place| &logins[place])
+                .filter_map(|login| Some((login, login.id?)))
+        };
+        let mut put = |packed: &mut Vec<u8>, width, write: &dyn Fn(&mut Vec<u8>)| {
+            part.clear();
+            write(&mut part);
+            codec::put(packed, width, &part);
+        };
+        for (Aimed { event, name, .. }, id) in members() {
+            put(&mut packed, 1, &|out| _ = write!(out, "{id}"));
+            codec::put(&mut packed, 2, name.as_deref().unwrap_or_default().as_bytes());
+            codec::put_time(&mut packed, Some(event.at));
+            packed.put_u8(if event.failed { 1 } else { 2 * u8::from(event.origin == Origin::Now) });
+            codec::put(&mut packed, 1, event.key.as_ref().map_or(&[], |key| key));
+            put(&mut packed, 2, &|out| put_attempt(out, event.at, &event.details));
+            packed.put_u16(days.number(event.at.day()) as u16);
+            put(&mut packed, 1, &|out| event.entry(id).encode(out));
+        }
+        let mut call = self.ledger_call(&self.keys.scripts().record, group.shard, writer, 0, &days);
+        self.keys.declare_index(&mut call, group.shard);
+        members().for_each(|(_, id)| self.keys.declare_row(&mut call, id));
+        call.arg(self.settings.history).arg(packed).finish()
+    }
+}
+
+/// Reads one of the script's outcomes; `None` if it deferred the login.
+fn read_outcome(verdicts: &mut &[u8], id: UserId, row: Option<Vec<u8>>) -> Result<Option<Outcome>> {
+    let mut read = || {
+        Some((
+            verdicts.try_get_u8().ok()?,
+            codec::take_time(verdicts)?,
+            verdicts.try_get_u32().ok()?,
+        ))
+    };
+    let unreadable = |error: Error| error.with_fate(Fate::Uncertain);
+    let (status, previous_login_time, previous_failed_attempts) =
+        read().ok_or_else(|| unreadable(Error::damaged("a replay marker is unreadable")))?;
+    if status == 0 {
+        return Ok(None);
+    }
+    let user =
+        row.map(|row| decode(id, &row)).transpose().map_err(unreadable)?.map(|row| row.to_user());
+    Ok(Some(Outcome::Recorded(Recorded {
+        user,
+        previous_login_time,
+        previous_failed_attempts,
+        created: false,
+        duplicate: status == 2,
+    })))
+}
