@@ -1,0 +1,102 @@
+//! `erase` and `prune`.
+
+use loginbook::{Edit, ErrorKind, Login, Period, Time, TimeZone, Who, idle_since};
+
+use crate::support::*;
+
+each_store!(
+    nothing_of_an_erased_user_is_left,
+    an_erased_name_starts_afresh,
+    an_interrupted_erasure_finishes_when_run_again,
+    pruning_keeps_counts_and_last_logins,
+);
+
+async fn nothing_of_an_erased_user_is_left(place: Place) {
+    const ID: i64 = 8_675_309_424_242;
+    let book = place.book().await;
+    let crowd = |round| {
+        (0..300).map(move |i| login(&format!("user {}", i * 7 % 300), round).event_id(round))
+    };
+    let mut secret = login("user 150 formerly", "2024-03-01").with_id(ID).event_id("e1");
+    secret.details.ip = Some("203.0.113.77".into());
+    record_all(&book, crowd("2024-02-01").take(100)).await;
+    book.record(secret.clone()).await.unwrap();
+    let columns = [("email".to_owned(), "hidden@example.org".to_owned())].into();
+    book.set(ID, Edit { name: Some(name("user 150 secret")), columns, ..Edit::default() })
+        .await
+        .unwrap();
+    book.record(Login { name: None, event_id: None, ..secret }.failed()).await.unwrap();
+    record_all(
+        &book,
+        crowd("2024-03-01")
+            .zip(1000..)
+            .filter(|(_, id)| *id >= 1100)
+            .map(|(login, id)| login.with_id(id)),
+    )
+    .await;
+
+    let traces = ["secret", "203.0.113.77", "hidden@example.org", "8675309424242"];
+    assert!(traces.iter().all(|trace| contains(&place.stored_bytes(), trace)));
+    let erased = book.erase(&[who("user 150 secret"), who("nobody")]).await.unwrap();
+    assert_eq!((erased.erased, erased.unknown), (vec![ID], vec![who("nobody")]));
+    // The highest id ever held is kept, so that it is never assigned again; a later one replaces it.
+    book.add(name("later"), None).await.unwrap();
+    book.erase(&[who("later")]).await.unwrap();
+    let stored = place.stored_bytes();
+    assert!(!contains(&stored, &ID.to_le_bytes()[..6]));
+    for trace in traces.into_iter().chain(["formerly"]) {
+        assert!(!contains(&stored, trace), "{trace}");
+    }
+    assert_eq!(book.top_in(Period::default(), 1000, None).await.unwrap().page.users.len(), 300);
+    assert_sound(&book).await;
+}
+
+async fn an_erased_name_starts_afresh(place: Place) {
+    let book = place.book().await;
+    record_all(&book, (0..7).map(|i| login("ann", "2024-03-01").event_id(format!("e{i}")))).await;
+    book.erase(&[who("ann")]).await.unwrap();
+    let ann = book.record(login("ann", "2024-03-02").event_id("e1")).await.unwrap().user.unwrap();
+    assert_eq!((ann.user_id, ann.login_times, book.history(2).await.unwrap().len()), (2, 1, 1));
+    assert_eq!(book.show(1).await.unwrap_err().kind(), ErrorKind::NoSuchUser);
+    assert_eq!(
+        book.activity("day".parse().unwrap(), Period::default(), &TimeZone::UTC)
+            .await
+            .unwrap()
+            .logins,
+        Some(1)
+    );
+}
+
+async fn an_interrupted_erasure_finishes_when_run_again(place: Place) {
+    let book = place.book().await;
+    record_all(&book, [login("ann-to-erase", "2024-03-01"), login("bob", "2024-03-01")]).await;
+    let dying = book.with_progress(|progress| {
+        assert_ne!(progress.stage, "sweeping the journal", "dies on purpose")
+    });
+    tokio::spawn(async move { dying.erase(&[who("ann-to-erase")]).await }).await.unwrap_err();
+    assert!(!book.check().await.unwrap().ok);
+
+    let again = book.erase(&[who("ann-to-erase")]).await.unwrap();
+    assert_eq!((again.erased, again.unknown), (vec![1], Vec::<Who>::new()));
+    assert!(!contains(&place.stored_bytes(), "ann-to-erase"));
+    assert_eq!(
+        book.activity("day".parse().unwrap(), Period::default(), &TimeZone::UTC)
+            .await
+            .unwrap()
+            .logins,
+        Some(1)
+    );
+    assert_sound(&book).await;
+}
+
+async fn pruning_keeps_counts_and_last_logins(place: Place) {
+    let book = place.book().await;
+    let ago = |span| idle_since(span, Time::now(), &TimeZone::UTC).unwrap();
+    let ann =
+        book.record(Login::named("ann").unwrap().at(ago("400d"))).await.unwrap().user.unwrap();
+    let pruned = book.prune(ago("90d")).await.unwrap();
+    assert_eq!((pruned.logins, pruned.histories), (1, 1));
+    assert_eq!(book.dormant(ago("90d"), 10, None).await.unwrap().users[0].user, ann);
+    assert_eq!(book.history(1).await.unwrap(), []);
+    assert_eq!(book.all_logins().await.unwrap().next().await.unwrap(), None);
+}
