@@ -4,7 +4,8 @@ use std::{fs, net::TcpStream};
 
 use serde_json::json;
 
-use crate::service::{FULL, Service, eventually, head, loginbook, status};
+use crate::service::{FULL, Service, head, loginbook, status};
+use crate::support::{Redis, eventually};
 
 #[test]
 fn sigterm_finishes_the_work_that_was_accepted() {
@@ -21,6 +22,32 @@ fn sigterm_finishes_the_work_that_was_accepted() {
     assert!(service.wait().success());
     let shown = loginbook().args(["show", "ann", "--store"]).arg(service.file()).output().unwrap();
     assert!(shown.status.success());
+}
+
+#[test]
+fn an_outage_of_redis_is_answered_503_and_mends_itself() {
+    let redis = Redis::start(&["appendonly yes", "appendfsync always", "requirepass open-sesame"]);
+    let service = Service::start(&["--store", &redis.url()]);
+    service.record(json!({"name": "ann"}));
+
+    redis.kill();
+    let login = json!({"name": "ann", "event_id": "during"});
+    service.get("/readyz").problem(503, "does not accept writes");
+    for body in [login.clone(), json!([login, {"name": ""}])] {
+        let refusal = service.write("POST /v1/logins", body);
+        let fate = refusal.problem(503, "")["fate"].take();
+        assert!(fate == "not_recorded" || fate == "uncertain", "{fate}");
+        assert_eq!(refusal.header("retry-after"), "1");
+        assert!(!refusal.text.contains("open-sesame"));
+    }
+    assert!(service.get("/").page(503).contains("The store is not answering"));
+    assert_eq!(service.get("/healthz").status, 200);
+
+    redis.restart();
+    eventually("it is ready", || service.get("/readyz").status == 200);
+    assert_eq!(service.record(login)["user"]["login_times"], 2);
+    let log = service.log();
+    assert!(log.contains("accepts writes again") && !log.contains("open-sesame"), "{log}");
 }
 
 #[test]

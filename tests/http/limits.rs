@@ -4,7 +4,8 @@ use std::io::{Read, Write};
 
 use serde_json::{Value, json};
 
-use crate::service::{FULL, Service, eventually, head, status};
+use crate::service::{FULL, Service, head, status};
+use crate::support::eventually;
 
 #[test]
 fn an_array_holds_ten_thousand_logins_and_no_more() {

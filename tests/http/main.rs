@@ -8,3 +8,5 @@ mod lifecycle;
 mod limits;
 mod routes;
 mod service;
+#[path = "../support/mod.rs"]
+mod support;

@@ -1,8 +1,21 @@
-//! What each route answers.
+//! What each route answers, on every store.
 
 use serde_json::{Value, json};
 
 use crate::service::{FULL, Service, each};
+use crate::support::{Place, each_store};
+
+each_store!(
+    a_login_counts_once_and_is_answered_with_the_user,
+    an_array_is_answered_item_by_item,
+    lists_are_ordered_and_paged,
+    reports_follow_the_period_and_the_zone,
+    a_user_is_added_corrected_and_erased,
+    users_are_found_in_the_order_asked,
+    ids_keep_every_digit,
+    concurrent_logins_all_count,
+    every_page_shows_the_store,
+);
 
 /// The reference table: three users, with 5, 1 and 2 logins.
 fn reference(service: &Service) {
@@ -14,7 +27,8 @@ fn reference(service: &Service) {
     service.record(logins.collect::<Value>());
 }
 
-fn a_login_counts_once_and_is_answered_with_the_user(service: &Service) {
+async fn a_login_counts_once_and_is_answered_with_the_user(place: Place) {
+    let service = Service::on(&place).await;
     let login = json!({"name": " ann ", "at": "2024-03-01T10:00:00+01:00", "event_id": "a",
         "ip": "192.0.2.1", "agent": "curl", "method": "password", "host": "web"});
     let user = json!({"user_id": 1, "name": "ann", "login_times": 1, "failed_attempts": 0,
@@ -41,7 +55,8 @@ fn a_login_counts_once_and_is_answered_with_the_user(service: &Service) {
     assert_eq!(service.record(json!({"name": "nobody", "failed": true}))["user"], Value::Null);
 }
 
-fn an_array_is_answered_item_by_item(service: &Service) {
+async fn an_array_is_answered_item_by_item(place: Place) {
+    let service = Service::on(&place).await;
     let logins = json!([{"name": "ann"}, {"nmae": "bob"}, {"user_id": 99}, 7, {}, {"name": "ann"}]);
     let outcomes = service.write("POST /v1/logins", logins).ok();
     assert_eq!(each(&outcomes, "status"), json!([null, 400, 404, 400, 400, null]));
@@ -51,9 +66,10 @@ fn an_array_is_answered_item_by_item(service: &Service) {
     assert_eq!(service.record(json!([])), json!([]));
 }
 
-fn lists_are_ordered_and_paged(service: &Service) {
+async fn lists_are_ordered_and_paged(place: Place) {
+    let service = Service::on(&place).await;
     assert_eq!(service.get("/v1/recent").ok(), json!({"users": [], "next": null}));
-    reference(service);
+    reference(&service);
     for (list, expected) in [
         ("/v1/recent?n=2", [3, 2, 1]),
         ("/v1/top?n=2", [1, 3, 2]),
@@ -69,8 +85,9 @@ fn lists_are_ordered_and_paged(service: &Service) {
     assert_eq!(each(&service.get("/v1/top").ok()["users"], "rank"), json!([1, 2, 3]));
 }
 
-fn reports_follow_the_period_and_the_zone(service: &Service) {
-    reference(service);
+async fn reports_follow_the_period_and_the_zone(place: Place) {
+    let service = Service::on(&place).await;
+    reference(&service);
     let top = service.get("/v1/top?since=2011-02-01&before=2011-03-01").ok();
     assert_eq!(each(&top["users"], "name"), json!(["dennis ritchie"]));
     let top = service.get("/v1/top?since=2011-02-01&before=2011-03-01&tz=America/New_York").ok();
@@ -85,7 +102,8 @@ fn reports_follow_the_period_and_the_zone(service: &Service) {
     assert_eq!(activity["journal_since"], "2011-01-01T00:00:00Z");
 }
 
-fn a_user_is_added_corrected_and_erased(service: &Service) {
+async fn a_user_is_added_corrected_and_erased(place: Place) {
+    let service = Service::on(&place).await;
     let added = service.write("POST /v1/users", json!({"name": "ann", "user_id": 7}));
     assert_eq!((added.status, added.header("location")), (201, "/v1/users/7"));
     service.write("POST /v1/users", json!({"name": "ann"})).problem(409, "ann");
@@ -106,15 +124,17 @@ fn a_user_is_added_corrected_and_erased(service: &Service) {
     }
 }
 
-fn users_are_found_in_the_order_asked(service: &Service) {
-    reference(service);
+async fn users_are_found_in_the_order_asked(place: Place) {
+    let service = Service::on(&place).await;
+    reference(&service);
     service.record(json!({"name": "1"}));
     let found = service.get("/v1/users?name=Joe+Armstrong&id=1&name=nobody&name=1&id=9").ok();
     assert_eq!(each(&found["users"], "user_id"), json!([3, 1, null, 4, null]));
     assert_eq!(found["users"][2], Value::Null);
 }
 
-fn ids_keep_every_digit(service: &Service) {
+async fn ids_keep_every_digit(place: Place) {
+    let service = Service::on(&place).await;
     for id in [i64::MIN, (1 << 53) + 1, i64::MAX] {
         let login = json!({"name": format!("user {id}"), "user_id": id});
         assert_eq!(service.record(json!([login]))[0]["user"]["user_id"], id);
@@ -123,7 +143,8 @@ fn ids_keep_every_digit(service: &Service) {
     }
 }
 
-fn concurrent_logins_all_count(service: &Service) {
+async fn concurrent_logins_all_count(place: Place) {
+    let service = Service::on(&place).await;
     std::thread::scope(|scope| {
         for _ in 0..16 {
             scope.spawn(|| (0..20).for_each(|_| drop(service.record(json!({"name": "ann"})))));
@@ -134,27 +155,12 @@ fn concurrent_logins_all_count(service: &Service) {
     assert!(service.metric("loginbook_batch_size_count") < 320.0, "no batch was shared");
 }
 
-fn every_page_shows_the_store(service: &Service) {
+async fn every_page_shows_the_store(place: Place) {
+    let service = Service::on(&place).await;
     assert!(service.get("/").page(200).contains("No users yet"));
-    reference(service);
+    reference(&service);
     for path in ["/", "/?chart=1y&tz=Asia/Kolkata", "/recent", "/top", "/dormant", "/users/1"] {
         assert!(service.get(path).page(200).contains("ken thompson"), "{path}");
     }
     assert_eq!(service.get("/dormant.csv").text.lines().count(), 4);
 }
-
-macro_rules! on_each_store {
-    ($($test:ident),+ $(,)?) => { mod sqlite { $( #[test] fn $test() { super::$test(&super::Service::start(&[])); } )+ } };
-}
-
-on_each_store!(
-    a_login_counts_once_and_is_answered_with_the_user,
-    an_array_is_answered_item_by_item,
-    lists_are_ordered_and_paged,
-    reports_follow_the_period_and_the_zone,
-    a_user_is_added_corrected_and_erased,
-    users_are_found_in_the_order_asked,
-    ids_keep_every_digit,
-    concurrent_logins_all_count,
-    every_page_shows_the_store,
-);

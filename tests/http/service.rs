@@ -5,11 +5,13 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
 use ureq::http::{HeaderMap, Request};
+
+use crate::support::{Place, eventually};
 
 pub const FULL: &str = "full-0123456789abcdef";
 pub const READ: &str = "read-0123456789abcdef";
@@ -46,6 +48,11 @@ impl Service {
             ("LOGINBOOK_RECORD_TOKEN", RECORD),
         ];
         Self::start_with(&tokens, options)
+    }
+
+    pub async fn on(place: &Place) -> Self {
+        place.book().await;
+        Self::start(&["--store", &place.store, "--table", &place.table])
     }
 
     pub fn start_with(environment: &[(&str, &str)], options: &[&str]) -> Self {
@@ -219,13 +226,4 @@ pub fn status(stream: &mut TcpStream) -> u16 {
 /// One field of each item of an array.
 pub fn each(items: &Value, field: &str) -> Value {
     items.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
-}
-
-#[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
