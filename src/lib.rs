@@ -37,6 +37,8 @@
 
 mod book;
 mod error;
+#[cfg(feature = "import")]
+pub mod import;
 mod journal;
 mod model;
 mod rules;

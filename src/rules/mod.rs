@@ -10,7 +10,7 @@ mod row;
 
 pub(crate) use draft::{Change, Draft, Needs};
 pub(crate) use history::{History, put_attempt};
-pub(crate) use row::Row;
+pub(crate) use row::{MAX_COLUMNS, Row};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::journal::{self, Entry};
@@ -100,7 +100,7 @@ impl Event {
 }
 
 /// A validated row of an imported table, with what the journal knows of the same user.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Tally {
     pub name: Option<Name>,
     pub id: Option<UserId>,

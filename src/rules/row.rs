@@ -4,7 +4,7 @@ use super::{Event, History, Origin, Tally};
 use crate::model::{NameKey, Order, Position};
 use crate::{Columns, Edit, Error, Name, Result, Time, User, UserId};
 
-const MAX_COLUMNS: usize = 64;
+pub(crate) const MAX_COLUMNS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Row {

@@ -1,7 +1,9 @@
 //! The command line: what can be typed, and where each command is carried out.
 
 mod context;
+mod export;
 mod failure;
+mod import;
 mod lists;
 mod manual;
 pub mod output;
@@ -49,6 +51,8 @@ enum Command {
     Set(user::Set),
     Erase(upkeep::Erase),
     Prune(upkeep::Prune),
+    Import(import::Import),
+    Export(export::Export),
     Copy(upkeep::Copy),
     Init(upkeep::Init),
     Check(upkeep::Check),
@@ -72,6 +76,8 @@ impl Command {
             Self::Set(command) => command.run(context).await,
             Self::Erase(command) => command.run(context).await,
             Self::Prune(command) => command.run(context).await,
+            Self::Import(command) => command.run(context).await,
+            Self::Export(command) => command.run(context).await,
             Self::Copy(command) => command.run(context).await,
             Self::Init(command) => command.run(context).await,
             Self::Check(command) => command.run(context).await,

@@ -1,0 +1,93 @@
+//! `export`: files that other programs, and `import`, can read.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use clap::Args;
+use loginbook::Book;
+use serde::Serialize;
+
+use super::output::{Cell, Format, Output, user_cells, user_header};
+use super::{Context, Outcome};
+
+/// Write all users by id, or the journal by time, as CSV or JSON Lines
+#[derive(Args)]
+#[command(after_help = "\
+Importing both files, the users first, gives the same users, lists and reports. Only
+`loginbook copy` keeps histories too.
+
+Examples:
+  loginbook export > users.csv
+  loginbook export --logins --format json | gzip > logins.jsonl.gz")]
+pub struct Export {
+    /// Write the journal's logins instead of the users
+    #[arg(long)]
+    logins: bool,
+}
+
+impl Export {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let book = context.book().await?;
+        let mut output = Output::new(context.given_format().unwrap_or(Format::Csv), context.zone());
+        if self.logins {
+            logins(&book, &mut output).await?
+        } else {
+            users(&book, &mut output).await?
+        }
+        Ok(output.out.flush()?)
+    }
+}
+
+async fn users(book: &Book, output: &mut Output) -> Outcome {
+    if output.format == Format::Json {
+        let mut users = book.all_users().await?;
+        while let Some(users) = users.next().await? {
+            json_lines(&users, output)?;
+        }
+        return Ok(());
+    }
+    let columns = column_names(book).await?;
+    let mut users = book.all_users().await?;
+    let (header, mut first) = (user_header(&columns), true);
+    while let Some(users) = users.next().await?.or(first.then(Vec::new)) {
+        let rows: Vec<_> = users.iter().map(|user| user_cells(user, &columns)).collect();
+        output.rows(std::mem::take(&mut first).then_some(&header), &rows)?;
+    }
+    Ok(())
+}
+
+/// A header must name every column, and the last user may be the only one who has some.
+async fn column_names(book: &Book) -> Outcome<Vec<String>> {
+    let (mut users, mut names) = (book.all_users().await?, BTreeSet::new());
+    while let Some(users) = users.next().await? {
+        names.extend(users.into_iter().flat_map(|user| user.columns.into_keys()));
+    }
+    Ok(names.into_iter().collect())
+}
+
+async fn logins(book: &Book, output: &mut Output) -> Outcome {
+    let (mut logins, mut first) = (book.all_logins().await?, true);
+    while let Some(logins) = logins.next().await?.or(first.then(Vec::new)) {
+        let header = std::mem::take(&mut first).then_some(["user_id", "name", "at"].as_slice());
+        if output.format == Format::Json {
+            json_lines(&logins, output)?;
+            continue;
+        }
+        let rows = logins.iter().map(|login| {
+            vec![
+                Cell::number(login.user_id),
+                Cell::text(login.name.as_str()),
+                Cell::Time(Some(login.at)),
+            ]
+        });
+        output.rows(header, &rows.collect::<Vec<_>>())?;
+    }
+    Ok(())
+}
+
+fn json_lines(values: &[impl Serialize], output: &mut Output) -> io::Result<()> {
+    values.iter().try_for_each(|value| {
+        serde_json::to_writer(&mut output.out, value)?;
+        output.out.write_all(b"\n")
+    })
+}

@@ -1,0 +1,110 @@
+//! Numbers, verdicts and "none", as cells spell them.
+
+/// How databases print a cell that has no value.
+pub(super) fn is_null(text: &str) -> bool {
+    matches!(text, "" | "NULL" | "\\N")
+}
+
+pub(super) fn is_no_number(text: &str) -> bool {
+    is_null(text) || is_any(text, &["null", "none", "nil", "(null)", "<null>"])
+}
+
+pub(super) fn is_no_time(text: &str) -> bool {
+    is_no_number(text)
+        || is_any(text, &["never", "n/a", "nat", "-", "\u{2014}", "0", "-infinity"])
+        || text.starts_with("0000-00-00")
+        || text.starts_with("0001-01-01")
+}
+
+fn is_any(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+/// Whether `text` is meant as a number, even if it is not a valid id.
+pub(super) fn is_numeral(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
+    text.bytes().all(|byte| byte.is_ascii_digit())
+        || whole_number(text).is_some()
+        || text.contains(['.', '-']) && text.parse::<f64>().is_ok()
+}
+
+/// `1234`, `1234.0`, `1,234` or `1.234E+03`; but not `1.000`, which is one or a thousand.
+pub(super) fn whole_number(text: &str) -> Option<i64> {
+    if let Ok(number) = text.parse() {
+        return Some(number);
+    }
+    if text.contains(['e', 'E']) {
+        // From twelve digits on, a spreadsheet writes an exponent because it has dropped some.
+        let number = text.parse::<f64>().ok().filter(|n| n.fract() == 0.0 && n.abs() < 1e11)?;
+        return Some(number as i64);
+    }
+    let whole = match text.rsplit_once(['.', ',']) {
+        Some((whole, zeros)) if zeros.len() != 3 && zeros.bytes().all(|byte| byte == b'0') => whole,
+        _ => text,
+    };
+    let mut groups = whole.split([',', ' ', '\u{a0}', '\u{202f}']);
+    let first = groups.next()?;
+    let is_grouped = (1..=3).contains(&first.len()) && groups.clone().all(|group| group.len() == 3);
+    let digits: String = std::iter::once(first).chain(groups).collect();
+    digits.parse().ok().filter(|_| is_grouped || first == whole)
+}
+
+/// What a row of a log records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Login,
+    Failure,
+    Other,
+}
+
+/// Reads a cell of the column with the [folded](super::field::fold) heading.
+pub(super) fn verdict(heading: &str, text: &str) -> Option<Verdict> {
+    use Verdict::{Failure, Login, Other};
+    let (yes, no) = match heading {
+        _ if heading.contains("succe") || heading.ends_with("ok") => (Some(Login), Some(Failure)),
+        // Here 0 is success to some and failure to others.
+        "outcome" | "result" | "status" | "event" | "eventtype" | "action" => (None, None),
+        _ => (Some(Failure), Some(Login)),
+    };
+    if is_no_number(text) {
+        return no.filter(|&no| no == Login);
+    }
+    match text.replace(['_', '-', ' ', '.'], "").to_ascii_lowercase().as_str() {
+        "true" | "t" | "yes" | "y" | "1" => yes,
+        "false" | "f" | "no" | "n" | "0" => no,
+        "success" | "successful" | "succeeded" | "ok" | "accepted" | "login" | "signin"
+        | "loginsuccess" => Some(Login),
+        "failure" | "failed" | "fail" | "error" | "denied" | "rejected" | "loginfailed"
+        | "loginfailure" | "loginerror" | "failedlogin" => Some(Failure),
+        "logout" | "signout" | "logoff" => Some(Other),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn a_number_is_read_only_if_it_is_whole_and_complete() {
+        for text in
+            ["1234", "+1234", "1234.0", "1234,00", "1,234", "1 234", "1,234.00", "1.234E+03"]
+        {
+            assert_eq!(whole_number(text), Some(1234), "{text}");
+        }
+        for text in ["1.234", "1.000", "12,34", "1,5", "9.0072E+15", "NaN", "about 5", "1 2", ""] {
+            assert_eq!(whole_number(text), None, "{text}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn every_digit_survives(number: i64, tail in "(\\.0|\\.00|,0)?") {
+            prop_assert_eq!(whole_number(&format!("{number}{tail}")), Some(number));
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! One import from start to finish.
+//!
+//! Most of it is parsing and file access, so it runs on a blocking thread and waits there for the
+//! runtime to carry out its calls to the store.
+
+use std::sync::{Arc, Weak};
+
+use tokio::runtime::Handle;
+
+use super::check::{Plan, Target, check};
+use super::intake::Intake;
+use super::lease::Lease;
+use super::log::LogPlan;
+use super::record::Records;
+use super::table::TablePlan;
+use super::{Contents, Import, Source, Summary};
+use crate::store::Marks;
+use crate::{Book, Error, Result};
+
+pub(super) struct Job {
+    pub book: Book,
+    pub options: Import,
+    pub runtime: Handle,
+    /// Gone once the caller has dropped the future.
+    caller: Weak<()>,
+}
+
+pub(super) async fn run(book: Book, source: Source, options: Import) -> Result<Summary> {
+    let caller = Arc::new(());
+    let job = Job { book, options, runtime: Handle::current(), caller: Arc::downgrade(&caller) };
+    let finished = tokio::task::spawn_blocking(move || job.run(source)).await;
+    finished.map_err(|_| interrupted())?
+}
+
+pub(super) fn interrupted() -> Error {
+    Error::unavailable("the import was interrupted")
+}
+
+impl Job {
+    pub fn wait<T>(&self, call: impl Future<Output = T>) -> T {
+        self.runtime.block_on(call)
+    }
+
+    /// Reports progress. Fails if nobody is waiting for the import any more.
+    pub fn reached(&self, stage: &'static str, done: usize, total: Option<usize>) -> Result<()> {
+        self.book.progress.report(stage, done, total);
+        self.caller.upgrade().map(drop).ok_or_else(interrupted)
+    }
+
+    fn run(&self, source: Source) -> Result<Summary> {
+        let mut intake = Intake::new(self)?;
+        let format = source.read(&mut intake)?;
+        match intake.finish(format)? {
+            (None, summary) => Ok(summary),
+            (Some(records), summary) => match summary.contents {
+                Contents::Logins => self.load::<LogPlan>(records, &summary),
+                _ => self.load::<TablePlan>(records, &summary),
+            },
+        }
+    }
+
+    fn load<P: Plan>(&self, mut records: Records, as_read: &Summary) -> Result<Summary> {
+        let takes_turn = !self.options.dry_run && Target::of(self)?.exists;
+        let mut lease = takes_turn.then(|| Lease::take(self)).transpose()?;
+        loop {
+            let mut summary = as_read.clone();
+            let (people, plan) = check::<P>(self, &mut records, &mut summary)?;
+            if self.options.dry_run {
+                return Ok(summary);
+            }
+            if summary.counts.bad_rows > 0 && !self.options.skip_bad_rows {
+                return Err(summary.refusal());
+            }
+            if plan.is_empty() {
+                return Ok(summary);
+            }
+            let lease = match lease {
+                Some(lease) => lease,
+                // The table is created only now that there is something to put in it.
+                None => {
+                    self.wait(self.book.writable())?;
+                    let first_turn = Lease::take(self)?;
+                    if !Target::of(self)?.is_as_new() {
+                        // Another writer was quicker, so the check is out of date.
+                        lease = Some(first_turn);
+                        continue;
+                    }
+                    first_turn
+                }
+            };
+            // Until the source's ids are in, none of them must be assigned to somebody else.
+            let marks = Marks { highest_id: people.highest_id(), ..Marks::default() };
+            self.wait(async { self.book.store().await?.advance(marks).await })?;
+            plan.write(self, &lease, &people, &mut records, &mut summary)?;
+            return Ok(summary);
+        }
+    }
+}

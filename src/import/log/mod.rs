@@ -1,0 +1,191 @@
+//! Importing a log of logins and failed attempts.
+
+mod journal;
+
+use foldhash::HashMap;
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+use super::Summary;
+use super::check::{Good, Plan, Target};
+use super::job::Job;
+use super::lease::Lease;
+use super::people::{Index, People};
+use super::record::{Attempt, Claim, Records};
+use super::spool::Place;
+use super::writer::Writer;
+use crate::rules::{Event, EventKey, Op, Row};
+use crate::{Result, Time};
+
+/// How many marks' users are fetched together.
+const STEP: usize = 4000;
+
+/// As much of an attempt as it takes to put it in order and to find it in the journal.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Mark {
+    at: Time,
+    place: Place,
+    person: Index,
+    /// How many milliseconds after `at` it can have happened.
+    slack: u32,
+    /// The host's tag, or 0.
+    host: u32,
+    failed: bool,
+    dropped: bool,
+}
+
+pub(super) struct LogPlan {
+    marks: Vec<Mark>,
+    /// A digest of user and event id, and the mark that has it.
+    event_ids: Vec<([u32; 3], u32)>,
+}
+
+impl Plan for LogPlan {
+    type Note = (Mark, Option<EventKey>);
+
+    fn new(rows: usize) -> Self {
+        Self { marks: Vec::with_capacity(rows), event_ids: Vec::new() }
+    }
+
+    fn read(records: &Records) -> Result<Option<(Claim, Self::Note)>> {
+        Ok(records.attempt()?.map(|(claim, Attempt { event, until })| {
+            let mark = Mark {
+                at: event.at,
+                place: 0,
+                person: 0,
+                slack: (until.millis() - event.at.millis()) as u32,
+                host: event.entry(0).host.unwrap_or(0),
+                failed: event.failed,
+                dropped: false,
+            };
+            (claim, (mark, event.key))
+        }))
+    }
+
+    fn add(&mut self, row: Good<Self::Note>, _: &mut Records, _: &mut Summary) -> Result<()> {
+        let Good { place, person, note: (mark, key), .. } = row;
+        if let Some(key) = key {
+            let digest = xxh3_128_with_seed(&key, person.into());
+            self.event_ids
+                .reserve_exact(self.marks.capacity().saturating_sub(self.event_ids.len()));
+            self.event_ids
+                .push(([0, 32, 64].map(|shift| (digest >> shift) as u32), self.marks.len() as u32));
+        }
+        self.marks.push(Mark { place, person, ..mark });
+        Ok(())
+    }
+
+    fn settle(
+        &mut self,
+        job: &Job,
+        target: &Target,
+        people: &People,
+        _: &mut Records,
+        summary: &mut Summary,
+    ) -> Result<()> {
+        let counts = &mut summary.counts;
+        self.mark_repeated_event_ids();
+        counts.duplicates += self.sweep();
+        self.marks.sort_unstable_by_key(|mark| (mark.at, mark.place));
+        if people.iter().any(|person| person.stored) {
+            journal::drop_known(job, people, &mut self.marks)?;
+            counts.duplicates += self.sweep();
+        }
+        if let Some(cut_off) = target.pruned_before {
+            self.mark_pruned(job, people, cut_off)?;
+            counts.skipped += self.sweep();
+        }
+        counts.failed_attempts = self.marks.iter().filter(|mark| mark.failed).count() as u64;
+        counts.logins = self.marks.len() as u64 - counts.failed_attempts;
+        Ok(())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.marks.is_empty()
+    }
+
+    fn write(
+        self,
+        job: &Job,
+        lease: &Lease,
+        people: &People,
+        records: &mut Records,
+        summary: &mut Summary,
+    ) -> Result<()> {
+        let mut exists: Vec<bool> = people.iter().map(|person| person.stored).collect();
+        let mut writer = Writer::new(job, self.marks.len(), summary)?.under(lease);
+        // The store drops a failed attempt on a name that it does not have yet, and the next import
+        // would then bring it in. So those that precede a user's first login are written last.
+        let mut early_failures = Vec::new();
+        for mark in &self.marks {
+            let existed = exists[mark.person as usize];
+            if mark.failed && !existed {
+                early_failures.push(mark);
+                continue;
+            }
+            exists[mark.person as usize] = true;
+            let (line, event) = event(mark, existed, people, records)?;
+            writer.push(line, Op::Record(event))?;
+        }
+        for mark in early_failures {
+            let (line, event) = event(mark, true, people, records)?;
+            writer.push(line, Op::Record(event))?;
+        }
+        writer.finish()
+    }
+}
+
+impl LogPlan {
+    /// Removes the marks that have been dropped, and counts them.
+    fn sweep(&mut self) -> u64 {
+        self.marks.extract_if(.., |mark| mark.dropped).count() as u64
+    }
+
+    fn mark_repeated_event_ids(&mut self) {
+        let mut ids = std::mem::take(&mut self.event_ids);
+        ids.sort_unstable();
+        for pair in ids.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
+            self.marks[pair[1].1 as usize].dropped = true;
+        }
+    }
+
+    /// Before the cut-off the journal cannot say what has been counted, so only what is later than
+    /// all that the user's row knows of is certain to be new.
+    fn mark_pruned(&mut self, job: &Job, people: &People, cut_off: Time) -> Result<()> {
+        let old = self.marks.partition_point(|mark| mark.at < cut_off);
+        for marks in self.marks[..old].chunks_mut(STEP) {
+            let id = |mark: &Mark| people[mark.person].id().filter(|_| people[mark.person].stored);
+            let ids: foldhash::HashSet<_> = marks.iter().filter_map(id).collect();
+            let rows = job.wait(job.book.existing_rows(ids))?;
+            let rows: HashMap<_, _> = rows.iter().map(|row| (row.id, row)).collect();
+            for mark in marks {
+                let Some(row) = id(mark).and_then(|id| rows.get(&id)) else { continue };
+                let latest = row.last.max(row.last_failed.filter(|_| mark.failed));
+                mark.dropped = Some(mark.at) <= latest.map(Row::implied_tally_end);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The attempt that `mark` stands for, addressed so that the store finds the same person.
+fn event(
+    mark: &Mark,
+    exists: bool,
+    people: &People,
+    records: &mut Records,
+) -> Result<(u64, Event)> {
+    records.go_to(mark.place)?;
+    let (claim, Attempt { mut event, .. }) = records.attempt()?.expect("marks are of attempts");
+    let (line, person) = (records.line(), &people[mark.person]);
+    event.id = person.id();
+    event.name = if exists && event.id.is_some() {
+        // A name could rename the user, which only a row with both name and id may do.
+        claim.name.filter(|_| claim.id.is_some())
+    } else if claim.name.is_some() && !(mark.failed && claim.text_id.is_some()) {
+        claim.name
+    } else {
+        records.go_to(person.place().unwrap_or(mark.place))?;
+        records.name()?
+    };
+    Ok((line, event))
+}

@@ -1,0 +1,215 @@
+//! Cuts a stream of JSON into its records without parsing them, so that each has a line number and
+//! a bounded size, and one that is broken does not take the others with it.
+
+use std::io::BufRead;
+
+use crate::import::source::{MAX_ROW_BYTES, too_long, unreadable};
+use crate::{Error, Result};
+
+/// A first object with an array under one of these keys is not a record, but holds them.
+const LISTS: [&str; 8] = ["users", "logins", "events", "logs", "data", "results", "items", "rows"];
+
+/// Gives `visit` each record and the line on which it starts.
+pub(super) fn for_each_object(
+    mut reader: impl BufRead,
+    visit: impl FnMut(u64, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let mut splitter = Splitter {
+        visit,
+        line: 1,
+        previous: 0,
+        arrays: 0,
+        wrapper: Wrapper::Possible,
+        object: Object::default(),
+    };
+    loop {
+        let bytes = reader.fill_buf().map_err(unreadable)?;
+        if bytes.is_empty() {
+            return splitter.finish();
+        }
+        bytes.iter().try_for_each(|&byte| splitter.take(byte))?;
+        let length = bytes.len();
+        reader.consume(length);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Wrapper {
+    Possible,
+    /// Its array is being read.
+    Open,
+    /// Its keys after the array are being read.
+    Closing,
+    Absent,
+}
+
+/// The object that is being read, if `depth` is above 0.
+#[derive(Default)]
+struct Object {
+    bytes: Vec<u8>,
+    line: u64,
+    depth: u32,
+    in_string: bool,
+    escaped: bool,
+}
+
+struct Splitter<F> {
+    visit: F,
+    line: u64,
+    previous: u8,
+    /// How many arrays are open around the records.
+    arrays: u32,
+    wrapper: Wrapper,
+    object: Object,
+}
+
+impl<F: FnMut(u64, &[u8]) -> Result<()>> Splitter<F> {
+    fn take(&mut self, byte: u8) -> Result<()> {
+        // In JSON Lines, a writer that crashed leaves half an object before the next line's.
+        let starts_next_line = byte == b'{'
+            && matches!(self.previous, b'\n' | b'\r')
+            && self.line == self.object.line + 1;
+        if self.object.depth > 0 && self.arrays == 0 && starts_next_line {
+            self.end_object()?;
+        }
+        if self.object.depth > 0 {
+            self.inside(byte)?
+        } else {
+            self.between(byte)?
+        }
+        self.line += u64::from(byte == b'\r' || byte == b'\n' && self.previous != b'\r');
+        self.previous = byte;
+        Ok(())
+    }
+
+    fn between(&mut self, byte: u8) -> Result<()> {
+        match byte {
+            b'{' => self.begin_object(),
+            b'[' => self.arrays = self.arrays.saturating_add(1),
+            b']' if self.arrays > 0 => {
+                self.arrays -= 1;
+                if self.arrays == 0 && self.wrapper == Wrapper::Open {
+                    self.wrapper = Wrapper::Closing;
+                    self.begin_object();
+                }
+            }
+            b',' | b' ' | b'\t' | b'\r' | b'\n' => {}
+            _ => {
+                return Err(Error::invalid(format!(
+                    "line {}: a JSON object should start here",
+                    self.line
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn inside(&mut self, byte: u8) -> Result<()> {
+        let object = &mut self.object;
+        if object.bytes.len() == MAX_ROW_BYTES {
+            return Err(too_long(object.line));
+        }
+        object.bytes.push(byte);
+        match byte {
+            _ if object.escaped => object.escaped = false,
+            b'"' => object.in_string = !object.in_string,
+            b'\\' => object.escaped = object.in_string,
+            _ if object.in_string => {}
+            b'[' if object.depth == 1
+                && self.arrays == 0
+                && self.wrapper == Wrapper::Possible
+                && opens_list(&object.bytes) =>
+            {
+                (object.depth, self.arrays, self.wrapper) = (0, 1, Wrapper::Open);
+            }
+            b'{' | b'[' => object.depth += 1,
+            b'}' | b']' if object.depth == 1 => self.end_object()?,
+            b'}' | b']' => object.depth -= 1,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn begin_object(&mut self) {
+        let mut bytes = std::mem::take(&mut self.object.bytes);
+        bytes.clear();
+        bytes.push(b'{');
+        self.object = Object { bytes, line: self.line, depth: 1, in_string: false, escaped: false };
+    }
+
+    fn end_object(&mut self) -> Result<()> {
+        self.object.depth = 0;
+        match self.wrapper {
+            // The next page of a reply may follow.
+            Wrapper::Closing => {
+                self.wrapper = Wrapper::Possible;
+                return Ok(());
+            }
+            Wrapper::Possible => self.wrapper = Wrapper::Absent,
+            Wrapper::Open | Wrapper::Absent => {}
+        }
+        (self.visit)(self.object.line, &self.object.bytes)
+    }
+
+    fn finish(mut self) -> Result<()> {
+        if self.arrays > 0 {
+            return Err(Error::invalid(format!(
+                "line {}: the JSON ends before its array does",
+                self.line
+            )));
+        }
+        if self.object.depth > 0 { self.end_object() } else { Ok(()) }
+    }
+}
+
+/// Whether `bytes` end in `"users": [` or the like.
+fn opens_list(bytes: &[u8]) -> bool {
+    let key = || {
+        let before = bytes.strip_suffix(b"[")?.trim_ascii_end().strip_suffix(b":")?;
+        before.trim_ascii_end().strip_suffix(b"\"")?.rsplit(|&byte| byte == b'"').next()
+    };
+    key().is_some_and(|key| LISTS.iter().any(|list| key.eq_ignore_ascii_case(list.as_bytes())))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection, prelude::*, test_runner::RngSeed};
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn split(text: &str) -> Vec<Value> {
+        let mut objects = Vec::new();
+        let keep = |_, bytes: &[u8]| {
+            objects.push(serde_json::from_slice(bytes).unwrap());
+            Ok(())
+        };
+        for_each_object(text.as_bytes(), keep).unwrap();
+        objects
+    }
+
+    fn record() -> impl Strategy<Value = Value> {
+        let text = || r#"[\[\]{}"\\:, \né]{0,6}"#;
+        let value = text().prop_map(Value::from).prop_recursive(3, 12, 3, move |inner| {
+            prop_oneof![
+                collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+                (text(), inner).prop_map(|(key, value)| json!({ key: value })),
+            ]
+        });
+        (text(), value).prop_map(|(key, value)| json!({ key: value }))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn every_layout_gives_the_same_records(records in collection::vec(record(), 0..5)) {
+            let lines: String = records.iter().map(|record| format!("{record}\n")).collect();
+            let pretty: String = records.iter().map(|record| format!("{record:#}\r\n")).collect();
+            let reply = json!({"a": [{}], "users": records, "z": {"next": ["]"]}});
+            for text in [lines, pretty, json!(records).to_string(), reply.to_string(), format!("{reply:#}")] {
+                prop_assert_eq!(&split(&text), &records, "{}", text);
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Importing a table of users.
+
+use super::Summary;
+use super::check::{Good, Plan, Target};
+use super::job::Job;
+use super::lease::Lease;
+use super::people::{Index, People};
+use super::record::{Claim, Records};
+use super::spool::Place;
+use super::writer::Writer;
+use crate::rules::Op;
+use crate::{Period, Result, Time};
+
+pub(super) struct TablePlan {
+    /// In the order of the source.
+    rows: Vec<Index>,
+    /// For each person, what the journal has; empty if the journal has nothing.
+    known: Vec<Known>,
+    pruned: bool,
+}
+
+/// A user's logins in the journal, on either side of the last instant that their row's count covers.
+#[derive(Clone, Copy, Default)]
+struct Known {
+    up_to: u32,
+    after: u32,
+}
+
+impl Plan for TablePlan {
+    type Note = ();
+
+    fn new(rows: usize) -> Self {
+        Self { rows: Vec::with_capacity(rows), known: Vec::new(), pruned: false }
+    }
+
+    fn read(records: &Records) -> Result<Option<(Claim, ())>> {
+        records.tally().map(|(claim, _)| Some((claim, ())))
+    }
+
+    fn add(&mut self, row: Good<()>, records: &mut Records, summary: &mut Summary) -> Result<()> {
+        let Some(earlier) = row.earlier else {
+            self.rows.push(row.person);
+            return Ok(());
+        };
+        let mut read = |place| {
+            records.go_to(place)?;
+            records.tally().map(|(_, tally)| (tally, records.line()))
+        };
+        let ((first, first_line), (again, line)) = (read(earlier)?, read(row.place)?);
+        if first == again {
+            summary.counts.duplicates += 1;
+        } else {
+            summary.bad_row(line, format_args!(
+                "line {first_line} has the same user with other values (if each row is one login, give --map at=COLUMN)"
+            ));
+        }
+        Ok(())
+    }
+
+    fn settle(
+        &mut self,
+        job: &Job,
+        target: &Target,
+        people: &People,
+        records: &mut Records,
+        _: &mut Summary,
+    ) -> Result<()> {
+        self.pruned = target.pruned_before.is_some();
+        if !people.iter().any(|person| person.stored) {
+            return Ok(());
+        }
+        let days = job.wait(job.book.journal_days(Period::default()))?;
+        if days.is_empty() {
+            return Ok(());
+        }
+        let mut until = vec![Time::stored(-1); people.iter().len()];
+        for &person in self.rows.iter().filter(|&&person| people[person].stored) {
+            records.go_to(place(people, person))?;
+            until[person as usize] = records.tally()?.1.until.unwrap_or(Time::stored(-1));
+        }
+        self.known = vec![Known::default(); until.len()];
+        for (done, &day) in days.iter().enumerate() {
+            job.reached("reading the journal", done, Some(days.len()))?;
+            for entry in job.wait(job.book.journal_day(day))?.iter().filter(|entry| !entry.failed) {
+                let Some(person) = people.with_id(entry.user) else { continue };
+                let Known { up_to, after } = &mut self.known[person as usize];
+                *if entry.at <= until[person as usize] { up_to } else { after } += 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    fn write(
+        self,
+        job: &Job,
+        _: &Lease,
+        people: &People,
+        records: &mut Records,
+        summary: &mut Summary,
+    ) -> Result<()> {
+        let mut writer = Writer::new(job, self.rows.len(), summary)?;
+        for &person in &self.rows {
+            records.go_to(place(people, person))?;
+            let (_, mut tally) = records.tally()?;
+            let known = self.known.get(person as usize).copied().unwrap_or_default();
+            tally.known_until = (!self.pruned).then_some(known.up_to.into());
+            tally.known_after = known.after.into();
+            writer.push(records.line(), Op::Merge(tally))?;
+        }
+        writer.finish()
+    }
+}
+
+fn place(people: &People, person: Index) -> Place {
+    people[person].place().expect("the plan has only people with a good row")
+}
