@@ -74,10 +74,11 @@ pub fn dormant_cells<'a>(user: &'a User, columns: &[String], as_of: Time) -> Vec
     cells
 }
 
-/// Puts an apostrophe before what a spreadsheet would run as a formula. Apostrophes that are there
-/// already do not hide a formula from this, so taking one off again always gives the original.
+/// Puts an apostrophe before what a spreadsheet would run as a formula, or `import` take for no value.
+/// Apostrophes that are there already hide nothing from this, so taking one off gives the original.
 pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
-    match text.trim_start_matches('\'').starts_with(['=', '+', '-', '@', '\t', '\r']) {
+    let bare = text.trim_start_matches('\'');
+    match bare.starts_with(['=', '+', '-', '@', '\t', '\r']) || matches!(bare, "NULL" | "\\N") {
         true => format!("'{text}").into(),
         false => text.into(),
     }
