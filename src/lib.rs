@@ -43,6 +43,7 @@ mod journal;
 mod model;
 mod rules;
 mod store;
+mod tls;
 
 pub use book::{
     Activity, ActivityPeriod, Book, Census, Checked, Copied, Erased, Finding, JournalLogin, Listed,

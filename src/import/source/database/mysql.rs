@@ -53,6 +53,8 @@ fn options(server: &Server) -> Result<OptsBuilder> {
         )
     })?;
     let password = given.pass().map(str::to_owned).or_else(|| std::env::var("MYSQL_PWD").ok());
+    // The client takes the process's provider, and panics if it cannot tell which that is.
+    crate::tls::provider();
     let tls = match &server.tls {
         Tls::Off => given.ssl_opts().cloned(),
         Tls::Unverified => Some(

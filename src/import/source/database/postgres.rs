@@ -70,8 +70,11 @@ fn config(server: &Server) -> Result<Config> {
 }
 
 fn tls(tls: &Tls) -> Result<ClientConfig> {
-    let builder = ClientConfig::builder();
-    let algorithms = builder.crypto_provider().signature_verification_algorithms;
+    let provider = crate::tls::provider();
+    let algorithms = provider.signature_verification_algorithms;
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .map_err(refused)?;
     let Tls::Verified(authority) = tls else {
         let anyone = Arc::new(AnyCertificate(algorithms));
         return Ok(builder

@@ -150,12 +150,7 @@ impl UrlOptions {
         let info = url.into_connection_info().map_err(malformed)?;
         let tls = matches!(info.addr(), ConnectionAddr::TcpTls { .. });
         if tls {
-            // Fails, harmlessly, if the application has chosen a provider already.
-            #[expect(
-                deprecated,
-                reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
-            )]
-            let _ = rustls::crypto::ring::default_provider().install_default();
+            crate::tls::provider();
         }
         let (tcp, redis) = (
             info.tcp_settings().clone().set_nodelay(true),

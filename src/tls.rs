@@ -1,0 +1,15 @@
+//! The cryptography behind every TLS connection.
+
+use std::sync::Arc;
+
+use rustls::crypto::{CryptoProvider, ring};
+
+/// The process's provider, which becomes ring unless the application has chosen one already.
+pub(crate) fn provider() -> Arc<CryptoProvider> {
+    #[expect(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone"
+    )]
+    let _ = ring::default_provider().install_default();
+    CryptoProvider::get_default().expect("one has just been installed, if none was").clone()
+}
