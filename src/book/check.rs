@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use super::Book;
-use crate::store::{Audit, Found, Status};
-use crate::{ErrorKind, Layout, Period, Result, Settings, TimeZone};
+use crate::journal::Entry;
+use crate::store::{Audit, Found, Marks, Status, Store};
+use crate::{ErrorKind, Layout, Period, Result, Settings, Time, TimeZone};
 
 /// How many findings a report lists. The rest are counted.
 const LISTED_FINDINGS: usize = 200;
@@ -93,7 +94,7 @@ impl Book {
             }
         };
         zone.ok_or_else(needs_zone)?;
-        let checked = conclude(store.audit(&audit).await?, store.user_count().await?);
+        let checked = conclude(store.audit(&audit).await?, &*store).await?;
         if checked.ok {
             store.set_status(Status::Ready).await?;
         }
@@ -110,18 +111,31 @@ impl Book {
             }
             Err(error) => return Err(error),
         }
-        Ok(conclude(findings, store.user_count().await?))
+        conclude(findings, &*store).await
     }
 
-    async fn audit_journal(&self, audit: &Audit) -> Result<Option<Finding>> {
-        self.fold_journal(Period::default(), (), |(), _| {}).await?;
-        let unfinished = if audit.repair {
-            self.finish_erasures().await?
-        } else {
-            self.store().await?.erasures().await?
+    async fn audit_journal(&self, audit: &Audit) -> Result<Vec<Finding>> {
+        let earliest = |first: &mut Option<Time>, entry: Entry| {
+            if !entry.failed && first.is_none_or(|first| entry.at < first) {
+                *first = Some(entry.at);
+            }
         };
-        Ok((!unfinished.is_empty())
-            .then(|| audit.fault(format!("{} erasures had not finished", unfinished.len()))))
+        let first_login = self.fold_journal(Period::default(), None, earliest).await?;
+        let (store, mut findings) = (self.store().await?, Vec::new());
+        let marked = store.marks().await?.first_login;
+        if first_login.is_some_and(|first| marked.is_none_or(|marked| first < marked)) {
+            findings.push(audit.fault("the journal had logins from before its recorded start"));
+            if audit.repair {
+                store.advance(Marks { first_login, ..Marks::default() }).await?;
+            }
+        }
+        let unfinished =
+            if audit.repair { self.finish_erasures().await? } else { store.erasures().await? };
+        findings.extend(
+            (!unfinished.is_empty())
+                .then(|| audit.fault(format!("{} erasures had not finished", unfinished.len()))),
+        );
+        Ok(findings)
     }
 }
 
@@ -131,7 +145,7 @@ fn needs_zone() -> crate::Error {
     )
 }
 
-fn conclude(mut findings: Vec<Finding>, users: u64) -> Checked {
+async fn conclude(mut findings: Vec<Finding>, store: &dyn Store) -> Result<Checked> {
     findings.sort_by_key(|finding| finding.severity as u8);
     let ok = findings.first().is_none_or(|finding| finding.severity != Severity::Damage);
     let mut listed = Vec::new();
@@ -144,5 +158,7 @@ fn conclude(mut findings: Vec<Finding>, users: u64) -> Checked {
             ));
         }
     }
-    Checked { ok, users, findings: listed }
+    // The damage may be to the very thing that counts the users.
+    let users = store.user_count().await.or_else(|error| if ok { Err(error) } else { Ok(0) })?;
+    Ok(Checked { ok, users, findings: listed })
 }

@@ -127,7 +127,7 @@ impl Book {
             digest.add(&rows);
             users.extend(rows.iter().map(|row| (row.id, row.last.max(row.last_failed))));
             let ops = rows.into_iter().map(|row| Op::Restore(row.into())).collect();
-            for outcome in copy.apply(ops, Instant::now() + self.table.timeout).await {
+            for outcome in copy.apply(Arc::new(ops), Instant::now() + self.table.timeout).await {
                 outcome.map_err(|error| match error.kind() {
                     ErrorKind::Conflict => Error::unavailable(format!(
                         "a name changed hands during the copy ({error}); run it again"

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::rules::{Event, Op, Outcome};
 use crate::store::{Found, Site, Status, Store};
-use crate::{Error, ErrorKind, Recorded, Result, Settings, Who};
+use crate::{Error, ErrorKind, Fate, Recorded, Result, Settings, Who};
 
 pub(super) struct Table {
     pub site: Box<dyn Site>,
@@ -75,13 +75,28 @@ impl Table {
     }
 
     pub async fn apply(&self, ops: Vec<Op>, deadline: Instant) -> Vec<Result<Outcome>> {
+        let ops = Arc::new(ops);
+        let outcomes = self.apply_once(&ops, deadline).await;
+        let found_it_gone = |outcome: &Result<_>| {
+            outcome.as_ref().is_err_and(|error| {
+                (error.kind(), error.fate()) == (ErrorKind::NoTable, Fate::NotRecorded)
+            })
+        };
+        if outcomes.iter().all(found_it_gone) {
+            self.apply_once(&ops, deadline).await
+        } else {
+            outcomes
+        }
+    }
+
+    async fn apply_once(&self, ops: &Arc<Vec<Op>>, deadline: Instant) -> Vec<Result<Outcome>> {
         let opened = if ops.iter().any(may_add_user) {
             self.open_or_create().await
         } else {
             self.open().await
         };
         let outcomes = match opened {
-            Ok(store) => store.apply(ops, deadline).await,
+            Ok(store) => store.apply(ops.clone(), deadline).await,
             Err(error) => return ops.iter().map(|op| without_table(op, &error)).collect(),
         };
         outcomes.into_iter().map(|outcome| self.watch(outcome)).collect()

@@ -86,7 +86,7 @@ pub(crate) trait Store: Send + Sync {
     fn settings(&self) -> Settings;
 
     /// Applies `ops` in order, each atomically and at most once, and gives one result for each.
-    async fn apply(&self, ops: Vec<Op>, deadline: Instant) -> Vec<Result<Outcome>>;
+    async fn apply(&self, ops: Arc<Vec<Op>>, deadline: Instant) -> Vec<Result<Outcome>>;
 
     /// Succeeds if a write would be accepted now.
     async fn writable(&self) -> Result<()>;

@@ -93,7 +93,7 @@ impl Store for Redis {
         self.settings
     }
 
-    async fn apply(&self, ops: Vec<Op>, deadline: Instant) -> Vec<Result<Outcome>> {
+    async fn apply(&self, ops: Arc<Vec<Op>>, deadline: Instant) -> Vec<Result<Outcome>> {
         let (mut writer, mut outcomes) = (self.server.writer(), Vec::with_capacity(ops.len()));
         for run in ops.chunk_by(|a, b| a.as_live_login().is_some() == b.as_live_login().is_some()) {
             outcomes.extend(match run[0].as_live_login() {

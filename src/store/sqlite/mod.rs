@@ -69,7 +69,7 @@ impl Store for Sqlite {
         self.settings
     }
 
-    async fn apply(&self, ops: Vec<Op>, deadline: Instant) -> Vec<Result<Outcome>> {
+    async fn apply(&self, ops: Arc<Vec<Op>>, deadline: Instant) -> Vec<Result<Outcome>> {
         let count = ops.len();
         let outcomes =
             self.file.write(deadline, self.on_this_table(move |tables| tables.apply(&ops))).await;

@@ -53,9 +53,7 @@ impl Auditor<'_> {
                 (&shard.erasures, "hash"),
             ]
         });
-        for key in self.mistyped(&kept.collect::<Vec<_>>()).await? {
-            self.say(Severity::Damage, format!("the key {key} has the wrong type; delete it"));
-        }
+        self.kept_keys(&kept.collect::<Vec<_>>()).await?;
         let markers: Vec<_> = shards
             .iter()
             .flat_map(|shard| [(&shard.markers, "hash"), (&shard.writers, "zset")])
@@ -93,6 +91,15 @@ impl Auditor<'_> {
             .filter(|((_, kind), found)| found != kind && found != "none")
             .map(|((key, _), _)| *key)
             .collect())
+    }
+
+    /// Checks the types of keys whose contents a repair could not replace, and gives the wrong ones.
+    pub async fn kept_keys<'k>(&mut self, keys: &[(&'k String, &str)]) -> Result<Vec<&'k String>> {
+        let mistyped = self.mistyped(keys).await?;
+        mistyped.iter().for_each(|key| {
+            self.say(Severity::Damage, format!("the key {key} has the wrong type; delete it"))
+        });
+        Ok(mistyped)
     }
 
     /// Checks the types of keys that can be made again from the rows.

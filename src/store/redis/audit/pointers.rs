@@ -132,7 +132,7 @@ impl Auditor<'_> {
             if self.audit.repair {
                 let rename =
                     Op::Set(Who::Id(row.id), Edit { name: Some(apart), ..Edit::default() });
-                store.apply(vec![rename], store.server.deadline()).await.remove(0)?;
+                store.apply(vec![rename].into(), store.server.deadline()).await.remove(0)?;
             }
         }
         Ok(())

@@ -9,7 +9,7 @@ use crate::model::{NameKey, Position, check_column_name};
 use crate::rules::Row;
 use crate::store::Marks;
 use crate::store::redis::audit::Auditor;
-use crate::store::redis::connection::{NO_ARGUMENTS, Request};
+use crate::store::redis::connection::Request;
 use crate::store::redis::cursor::{self, Scan};
 use crate::store::redis::lookup::{CALL_ITEMS, Pointer};
 use crate::store::redis::script::{MEND, TIDY};
@@ -34,6 +34,10 @@ pub(in crate::store::redis) async fn run(auditor: &mut Auditor<'_>, keys: &Keys)
     for (step, some) in users.chunks(CALL_ITEMS).enumerate() {
         auditor.audit.progress.report("checking users", step * CALL_ITEMS, Some(users.len()));
         let cells = read_cells(auditor, keys, some).await?;
+        let cells = well_typed(auditor, keys, cells).await?;
+        if cells.is_empty() {
+            continue;
+        }
         if pointed_at.is_none() && cells.iter().any(|cells| cells.values[0].is_none()) {
             pointed_at = Some(names_by_id(auditor, &names).await?);
         }
@@ -161,11 +165,6 @@ async fn tidy(
             }
         };
         if is_local || row.as_ref().is_none_or(|row| !cells.say(row)) {
-            if let Some(key) = mistyped(auditor, keys, cells).await? {
-                auditor
-                    .say(Severity::Damage, format!("the key {key} has the wrong type; delete it"));
-                continue;
-            }
             if !is_local {
                 auditor.fault(format!(
                     "the keys of user {} were not in the form that loginbook writes",
@@ -196,26 +195,24 @@ async fn tidy(
     Ok(rows)
 }
 
-/// One of the row's own keys that `MGET` took for absent, but that exists.
-async fn mistyped(auditor: &Auditor<'_>, keys: &Keys, cells: &Cells) -> Result<Option<String>> {
-    // The recipe never wrote extras, and asking after each would cost its adoption a round trip a user.
-    let asked = CELLS.len() + usize::from(!auditor.audit.adopting);
-    let absent: Vec<_> = cells
-        .keys(keys)
-        .into_iter()
-        .zip(&cells.values)
-        .take(asked)
-        .filter(|(_, value)| value.is_none())
-        .map(|(key, _)| key)
-        .collect();
-    let requests: Vec<_> =
-        absent.iter().map(|key| Request::on("TYPE", key, &NO_ARGUMENTS)).collect();
-    let types: Vec<String> = auditor.store.server.read_all(&requests).await?;
-    Ok(absent
-        .into_iter()
-        .zip(types)
-        .find(|(_, found)| found != "none" && found != "string")
-        .map(|(key, _)| key))
+/// Reports and leaves out users with a key that `MGET` took for absent, but that is of another type.
+async fn well_typed(
+    auditor: &mut Auditor<'_>,
+    keys: &Keys,
+    mut users: Vec<Cells>,
+) -> Result<Vec<Cells>> {
+    let absent = |cells: &Cells| {
+        let own = keys.row(cells.id).into_iter().zip(&cells.values);
+        own.filter(|(_, value)| value.is_none()).map(|(key, _)| key.to_string()).collect::<Vec<_>>()
+    };
+    let all: Vec<_> = users.iter().flat_map(absent).collect();
+    if all.is_empty() || !auditor.store.server.read(Request::at(0, "EXISTS", &all)).await? {
+        return Ok(users);
+    }
+    let mistyped =
+        auditor.kept_keys(&all.iter().map(|key| (key, "string")).collect::<Vec<_>>()).await?;
+    users.retain(|cells| !absent(cells).iter().any(|key| mistyped.contains(&key)));
+    Ok(users)
 }
 
 /// The ids in a sorted set. Members that are no ids, such as the recipe's `None`, are a fault.

@@ -112,17 +112,22 @@ impl Keys {
     }
 }
 
-/// For each of `count` equal ranges of slots, the lowest number that hashes into it. Nodes hold ranges
+/// For each of `count` equal ranges of slots, the lowest number that hashes near its middle. Nodes hold ranges
 /// of slots, so this spreads shards evenly, which hashing the shard's number would leave to luck.
 fn spread_tags(count: usize) -> Vec<u32> {
     let (mut tags, mut missing) = (vec![None; count], count);
     for tag in 0u32.. {
-        let range = &mut tags[usize::from(slot_of(tag.to_string().as_bytes())) * count / SLOTS];
-        missing -= usize::from(range.is_none());
-        range.get_or_insert(tag);
+        let eighth = usize::from(slot_of(tag.to_string().as_bytes())) * count * 8 / SLOTS;
+        if matches!(eighth % 8, 3 | 4) && tags[eighth / 8].is_none() {
+            tags[eighth / 8] = Some(tag);
+            missing -= 1;
+        }
         if missing == 0 {
             break;
         }
     }
-    tags.into_iter().flatten().collect()
+    // Neighbouring buckets have neighbouring ids, which tend to be busy together: put them far apart.
+    (0..count)
+        .filter_map(|shard| tags[shard.reverse_bits() >> (usize::BITS - count.ilog2())])
+        .collect()
 }
