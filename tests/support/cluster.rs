@@ -54,6 +54,12 @@ impl Cluster {
         self.nodes.push(node);
     }
 
+    /// Removes the node that joined last, which must have no slots.
+    pub fn remove_last(&mut self) {
+        let leaver = id(&self.nodes.pop().unwrap());
+        self.nodes.iter().for_each(|node| node.run(("CLUSTER", "FORGET", &leaver)));
+    }
+
     /// Waits until every node knows every other, and all slots are served.
     pub fn settle(&self) {
         let agrees = |node: &Redis| {

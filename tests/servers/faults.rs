@@ -1,0 +1,175 @@
+//! One node that fails in various ways.
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use loginbook::{ErrorKind, Fate, Login, Names, Options, Settings};
+
+use crate::load::{Load, rounds};
+use crate::proxy::Proxy;
+use crate::support::*;
+
+const LAYOUTS: [Kind; 2] = [Kind::Classic, Kind::Packed];
+
+#[tokio::test]
+async fn a_lost_reply_is_answered_as_it_would_have_been() {
+    for kind in LAYOUTS {
+        let redis = Redis::start(&[]);
+        let proxy = Proxy::start(redis.port).await;
+        let book = Place::on(kind, proxy.url.clone()).book().await;
+        for (count, previous) in [(1, None), (2, Some(time("2024-03-01")))] {
+            proxy.cuts.store(2, SeqCst);
+            let recorded = book
+                .record(login("ann", &format!("2024-03-0{count}")).event_id(count.to_string()))
+                .await
+                .unwrap();
+            assert_eq!(
+                (
+                    recorded.user.unwrap().login_times,
+                    recorded.previous_login_time,
+                    recorded.duplicate
+                ),
+                (count, previous, false)
+            );
+            assert_eq!(proxy.cuts.load(SeqCst), 0);
+        }
+
+        proxy.cuts.store(i64::MAX, SeqCst);
+        let impatient =
+            Options::default().timeout(Duration::from_secs(1)).open(&proxy.url).await.unwrap();
+        assert_eq!(impatient.record(Login::by_id(1)).await.unwrap_err().fate(), Fate::Uncertain);
+        assert_eq!(book.show(1).await.unwrap().user.login_times, 3);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn counts_hold_through_cut_connections_and_a_flushed_script_cache() {
+    for kind in LAYOUTS {
+        let redis = Redis::start(&[]);
+        let proxy = Proxy::start(redis.port).await;
+        proxy.cuts.store(10, SeqCst);
+        let load = Load::start(&Place::on(kind, proxy.url.clone())).await;
+        for _ in 0..3 * rounds() {
+            proxy.cuts.store(10, SeqCst);
+            redis.say("SCRIPT FLUSH");
+            load.flows().await;
+        }
+        load.finish().await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn counts_hold_through_a_restart_from_the_append_only_file() {
+    for kind in LAYOUTS {
+        let redis = Redis::start(&["appendonly yes", "appendfsync always"]);
+        let load = Load::start(&Place::on(kind, redis.url())).await;
+        for _ in 0..rounds() {
+            redis.restart();
+            load.flows().await;
+        }
+        load.finish().await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn counts_hold_when_memory_fills_and_erasure_still_works() {
+    for kind in LAYOUTS {
+        let redis = Redis::start(&[]);
+        let place = Place::on(kind, redis.url());
+        let (load, book) = (Load::start(&place).await, place.book().await);
+        for _ in 0..rounds() {
+            book.record(login("leaver", "2020-01-01")).await.unwrap();
+            redis.run::<()>((
+                "CONFIG",
+                "SET",
+                "maxmemory",
+                redis.info("used_memory").parse::<u64>().unwrap() + 100_000,
+            ));
+            load.is_refused().await;
+            redis.say("CONFIG SET maxmemory 1");
+            assert!(book.writable().await.unwrap_err().to_string().contains("maxmemory"));
+            assert_eq!(book.erase(&[who("leaver")]).await.unwrap().erased.len(), 1);
+            book.prune(time("2021-01-01")).await.unwrap();
+            redis.say("CONFIG SET maxmemory 0");
+        }
+        load.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn a_store_that_is_down_gives_an_error_and_service_resumes_with_it() {
+    let redis = Redis::start(&[]);
+    let book = Place::on(Kind::Packed, redis.url())
+        .book_with(Settings { names: Names::IgnoreCase, ..Settings::default() })
+        .await;
+    let ann = Login::named("ann").unwrap();
+    redis.kill();
+    assert_eq!(book.top(1, None).await.unwrap_err().kind(), ErrorKind::Unavailable);
+    let error = book.record(ann.clone()).await.unwrap_err();
+    assert_eq!((error.kind(), error.fate()), (ErrorKind::Unavailable, Fate::NotRecorded));
+
+    // Without persistence it comes back empty, and gets a table of the same kind.
+    redis.restart();
+    assert!(book.record(ann).await.unwrap().created);
+    assert_eq!(book.show(who("ANN")).await.unwrap().user.login_times, 1);
+}
+
+#[tokio::test]
+async fn a_store_that_hangs_meets_the_deadline() {
+    let redis = Redis::start(&[]);
+    let book = Options::default().timeout(Duration::from_secs(1)).open(&redis.url()).await.unwrap();
+    book.record(login("ann", "2024-01-01")).await.unwrap();
+    redis.say("CLIENT PAUSE 600000 ALL");
+    assert_eq!(book.record(Login::by_id(1)).await.unwrap_err().kind(), ErrorKind::Unavailable);
+    assert_eq!(book.recent(1, None).await.unwrap_err().kind(), ErrorKind::Unavailable);
+}
+
+#[tokio::test]
+async fn a_login_waits_for_a_replica_unless_told_not_to() {
+    let primary = Redis::start(&[]);
+    let replica = Redis::start(&[&format!("replicaof 127.0.0.1 {}", primary.port)]);
+    eventually("the replica is in step", || primary.has_replica());
+    let book = Options::default().open(&primary.url()).await.unwrap();
+    book.record(Login::named("ann").unwrap()).await.unwrap();
+    assert_eq!(replica.run::<u64>(("GET", "login:1:login_times")), 1);
+
+    replica.say("CLIENT PAUSE 600000 ALL");
+    assert_eq!(book.record(Login::by_id(1)).await.unwrap_err().fate(), Fate::Uncertain);
+    let hasty = Options::default().open(&format!("{}?wait=off", primary.url())).await.unwrap();
+    assert_eq!(hasty.record(Login::by_id(1)).await.unwrap().user.unwrap().login_times, 3);
+}
+
+#[tokio::test]
+async fn writes_sweep_old_event_ids_and_markers_away() {
+    let (redis, file) = (Redis::start(&[]), Place::new(Kind::Sqlite));
+    let event = login("ann", "2024-01-01").event_id("e1");
+    for (store, hours_old, is_duplicate) in [redis.url(), file.store.clone()]
+        .iter()
+        .flat_map(|store| [(store, 0, false), (store, 24, true), (store, 26, false)])
+    {
+        let (book, arrived) = (
+            Options::default().open(store).await.unwrap(),
+            loginbook::Time::now().millis() - hours_old * 3_600_000,
+        );
+        book.writable().await.unwrap();
+        if *store == file.store {
+            rusqlite::Connection::open(store)
+                .unwrap()
+                .execute("update _login_events set arrived = ?", [arrived])
+                .unwrap();
+        }
+        for key in ["login:_events", "login:_writers"] {
+            redis
+                .run::<Vec<Vec<u8>>>(("ZRANGE", key, 0, -1))
+                .iter()
+                .for_each(|member| redis.run(("ZADD", key, arrived, member)));
+        }
+        book.record(login("bob", "2024-01-01")).await.unwrap();
+        assert_eq!(
+            book.record(event.clone()).await.unwrap().duplicate,
+            is_duplicate,
+            "{store} after {hours_old} hours"
+        );
+        assert_eq!(redis.run::<u64>(("HLEN", "login:_markers")), 1);
+    }
+}

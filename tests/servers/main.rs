@@ -1,0 +1,14 @@
+//! What is particular to one kind of store: its stored form, its settings, and its ways of failing.
+
+mod access;
+mod adoption;
+mod cluster;
+mod faults;
+mod formats;
+mod load;
+mod proxy;
+mod reference;
+mod repair;
+mod sentinel;
+#[path = "../support/mod.rs"]
+mod support;

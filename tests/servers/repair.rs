@@ -1,0 +1,158 @@
+//! Damage done from outside: it is reported, it fails only what it touches, and a repair mends it.
+
+use loginbook::{Book, ErrorKind, Login};
+
+use crate::load::Load;
+use crate::reference::fill;
+use crate::support::*;
+
+async fn answers(book: &Book) -> impl PartialEq + std::fmt::Debug + use<> {
+    (
+        book.top(9, None).await.unwrap(),
+        book.recent(9, None).await.unwrap(),
+        book.show(who("Joe Armstrong")).await.unwrap(),
+        book.census(&[]).await.unwrap(),
+    )
+}
+
+async fn assert_mended(book: &Book, damage: &str, harm: impl FnOnce()) {
+    let before = answers(book).await;
+    harm();
+    assert!(!book.check().await.unwrap().ok, "{damage} went unnoticed");
+    let repaired = book.repair(None).await.unwrap();
+    assert!(repaired.ok, "{damage}: {repaired:#?}");
+    assert_eq!(answers(book).await, before, "{damage}");
+    assert_sound(book).await;
+}
+
+async fn on_own_server(kind: Kind) -> (Redis, Book) {
+    let redis = Redis::start(&[]);
+    let book = Place::on(kind, redis.url()).book().await;
+    fill(&book).await;
+    (redis, book)
+}
+
+#[tokio::test]
+async fn classic_lists_names_and_ids_are_rebuilt_from_the_rows() {
+    let (redis, book) = on_own_server(Kind::Classic).await;
+    for damage in [
+        "ZADD login:login_times 99 2",
+        "ZADD login:login_times 99 77",
+        "DEL login:_recent",
+        "LPUSH login:last_login_times 1",
+        "SET login:login_times oops",
+        "SET login:nobody:id 1",
+        "SET login:3:last_login_time 2011-3-1",
+        "SET login:_extras:8 left-behind",
+        "HSET login:_meta highest_id 1",
+        "DEL login:_state",
+    ] {
+        assert_mended(&book, damage, || redis.say(damage)).await;
+    }
+    assert_mended(&book, "a lost name key", || redis.run(("DEL", "login:Joe Armstrong:id"))).await;
+
+    redis.say("SET login:2:login_times 9");
+    redis.run::<()>(("SET", "login:3:name", "ken thompson"));
+    assert!(book.repair(None).await.unwrap().ok);
+    assert_eq!(
+        names(&book.top(9, None).await.unwrap()),
+        ["dennis ritchie", "ken thompson", "ken thompson (3)"]
+    );
+}
+
+#[tokio::test]
+async fn a_packed_index_is_rebuilt_from_the_rows() {
+    let (redis, book) = on_own_server(Kind::Packed).await;
+    for damage in [
+        "ZADD login:_top 99 2",
+        "ZADD login:_recent 1 77",
+        "DEL login:_top",
+        "HINCRBY login:_tally c5 1",
+        "SET login:_tally oops",
+        "HSET login:_meta highest_id 1",
+    ] {
+        assert_mended(&book, damage, || redis.say(damage)).await;
+    }
+    assert_mended(&book, "lost names", || {
+        redis.run(("DEL", redis.run::<Vec<String>>(("KEYS", "login:_names:*"))))
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn lists_are_rebuilt_while_logins_go_on() {
+    for (kind, damage) in [
+        (Kind::Classic, "DEL login:login_times login:_recent"),
+        (Kind::Packed, "DEL login:_top login:_tally"),
+    ] {
+        let redis = Redis::start(&[]);
+        let place = Place::on(kind, redis.url());
+        let book = place.book().await;
+        record_all(&book, (0..5000).map(|i| login(&format!("idle {i}"), "2024-01-01"))).await;
+        let load = Load::start(&place).await;
+        redis.say(damage);
+        assert!(book.repair(None).await.unwrap().ok);
+        load.finish().await;
+    }
+}
+
+#[tokio::test]
+async fn a_key_of_the_wrong_type_fails_its_own_login_and_writes_nothing() {
+    for key in [
+        "login:2:login_times",
+        "login:2:last_login_time",
+        "login:_extras:2",
+        "login:dennis ritchie:id",
+        "login:login_times",
+        "login:last_login_times",
+    ] {
+        let (redis, _) = on_own_server(Kind::Classic).await;
+        redis.run::<()>(("DEL", key));
+        redis.run::<()>(("HSET", key, "a", "b"));
+        let book = Book::open(&redis.url()).await.unwrap();
+        let before = redis.contents("login:[^_]*");
+        let error = book.record(Login::named("dennis ritchie").unwrap()).await.unwrap_err();
+        assert!(error.kind() == ErrorKind::Damaged && error.to_string().contains(key), "{error}");
+        assert_eq!(redis.contents("login:[^_]*"), before);
+        assert!(!book.check().await.unwrap().ok, "{key}");
+
+        let both = book
+            .record_many(
+                ["dennis ritchie", "ken thompson", "new"]
+                    .map(|name| Login::named(name).unwrap())
+                    .into(),
+            )
+            .await
+            .unwrap();
+        let is_shared = key.matches(':').count() == 1;
+        assert_eq!(
+            both.iter().map(Result::is_ok).collect::<Vec<_>>(),
+            [false, !is_shared, !is_shared],
+            "{key}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn what_plain_sql_did_to_the_file_is_mended() {
+    let place = Place::new(Kind::Sqlite);
+    let book = place.book().await;
+    fill(&book).await;
+    book.record(login("deleted by hand", "2010-01-01")).await.unwrap();
+    let file = rusqlite::Connection::open(&place.store).unwrap();
+    file.execute_batch("delete from login where user_id = 4").unwrap();
+    for damage in [
+        "select 1",
+        r#"drop index "_login:top""#,
+        "update login set last_login_time = '2011-3-1', name = ' Joe Armstrong' where user_id = 3",
+        "update _login_meta set value = 1 where key = 'highest_id'",
+    ] {
+        assert_mended(&book, damage, || file.execute_batch(damage).unwrap()).await;
+    }
+
+    file.execute_batch("update login set login_times = 'many' where user_id = 2").unwrap();
+    let both =
+        book.record_many(vec![Login::by_id(1), Login::by_id(2), Login::by_id(3)]).await.unwrap();
+    assert_eq!(both.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, false, true]);
+    assert!(!book.repair(None).await.unwrap().ok);
+}
