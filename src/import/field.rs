@@ -86,7 +86,8 @@ const HEADINGS: [(Field, &[&str]); 13] = [
 /// JSON objects whose keys count as the record's own.
 const ENVELOPES: [&str; 3] = ["fields.", "data.", "attributes."];
 
-const SECRETS: [&str; 8] = ["pass", "pwd", "hash", "token", "secret", "salt", "digest", "key"];
+const SECRET_PARTS: [&str; 3] = ["passw", "token", "secret"];
+const SECRET_ENDS: [&str; 6] = ["pass", "pwd", "hash", "salt", "digest", "key"];
 
 /// How far down a file its header may be.
 pub(super) const HEADER_ROWS: usize = 50;
@@ -130,7 +131,8 @@ pub(super) fn recognise(heading: &str) -> Option<(Field, usize)> {
 
 pub(super) fn looks_secret(heading: &str) -> bool {
     let folded = fold(heading);
-    SECRETS.iter().any(|word| folded.contains(word))
+    SECRET_PARTS.iter().any(|part| folded.contains(part))
+        || SECRET_ENDS.iter().any(|end| folded.ends_with(end))
 }
 
 impl Import {

@@ -147,7 +147,8 @@ impl<'a> Intake<'a> {
         };
         let kept_as = (self.preset.and_then(|preset| heading.strip_prefix(preset.keeps?)))
             .filter(|name| crate::model::check_column_name(name).is_ok())
-            .filter(|name| !field::looks_secret(name))
+            // Any file can have the header of an export; only an export has `columns.` before a name.
+            .filter(|name| *name != heading || !field::looks_secret(name))
             .map(str::to_owned);
         let guess = self.options.mapped(heading).map(|field| (field, 0)).or(guess);
         let asked = |keep: &String| fold(mapping::split_keep(keep).1) == fold(heading);

@@ -246,12 +246,15 @@ impl Chooser<'_> {
     /// The refusal of a source, with the columns that it does have.
     fn lacks(&self, what: &str) -> Error {
         let is_value = |text: &String| {
-            text.parse::<i64>().is_ok() || text.contains(['@', '$']) || Written::parse(text).is_ok()
+            let could_be_hash = text.len() >= 16 && text.contains(|c: char| c.is_ascii_digit());
+            could_be_hash
+                || text.parse::<i64>().is_ok()
+                || text.contains(['@', '$'])
+                || Written::parse(text).is_ok()
         };
         let recognised = self.headings.iter().filter_map(|text| field::recognise(text)).count();
         // Without a header, these would be the first user's cells, password hash and all.
-        let has_no_header = recognised < 2
-            && self.headings.iter().any(|text| is_value(text) || text.chars().count() > 30);
+        let has_no_header = recognised < 2 && self.headings.iter().any(is_value);
         Error::invalid(if has_no_header {
             "the source has no header: its first row holds values; add a line that names the columns".into()
         } else {

@@ -57,3 +57,17 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(20));
     }
 }
+
+/// Finds a server's program on the `PATH`, or where Debian keeps those that users do not run.
+pub fn program(name: &str) -> String {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let versions = std::fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    let places = std::env::split_paths(&path)
+        .chain(["/usr/sbin".into()])
+        .chain(versions.map(|version| version.path().join("bin")));
+    let found = places.map(|place| place.join(name)).find(|file| file.is_file());
+    found
+        .unwrap_or_else(|| panic!("{name} is not installed; scripts/test installs it"))
+        .display()
+        .to_string()
+}

@@ -3,14 +3,16 @@
 
 mod cluster;
 mod daemon;
+mod mariadb;
 mod redis;
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 pub use cluster::Cluster;
-pub use daemon::{Daemon, eventually, free_port};
+pub use daemon::{Daemon, eventually, free_port, program};
 use loginbook::{Book, Layout, Login, Name, Options, Page, Settings, Time, Who};
+pub use mariadb::MariaDb;
 use tempfile::TempDir;
 
 pub use self::redis::Redis;
