@@ -43,6 +43,7 @@ fn a_bad_query_is_refused_by_its_parameter() {
     for (path, cause) in [
         ("/v1/recent?limit=5", "limit"),
         ("/v1/recent?n=many", "n: "),
+        ("/v1/recent?n=", "n: "),
         ("/v1/recent?n=0", "n must be"),
         ("/v1/recent?n=10001", "10000"),
         ("/v1/recent?after=x", "after: "),

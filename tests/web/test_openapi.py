@@ -24,5 +24,6 @@ def test_schemathesis_finds_nothing(
         f"--include-path-regex={paths}",
         "--checks=all",
         "--max-examples=100",
+        "--generation-deterministic",
     ]
     subprocess.run(command, cwd=tmp_path, check=True)

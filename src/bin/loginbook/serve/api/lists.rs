@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use loginbook::{Activity, Cursor, Interval, Page, Period, PeriodPage, Time, idle_since};
+use loginbook::{Activity, Cursor, Interval, MAX_PAGE, Page, Period, PeriodPage, Time, idle_since};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -21,8 +21,8 @@ const DEFAULT_PAGE: usize = 10;
 #[into_params(parameter_in = Query)]
 pub struct RecentQuery {
     /// How many users.
-    #[param(minimum = 1, maximum = 10_000, default = 10)]
-    n: Option<usize>,
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 10_000, default = 10)]
+    n: Option<String>,
     /// The `next` of the page before.
     after: Option<String>,
 }
@@ -32,8 +32,8 @@ pub struct RecentQuery {
 #[into_params(parameter_in = Query)]
 pub struct TopQuery {
     /// How many users.
-    #[param(minimum = 1, maximum = 10_000, default = 10)]
-    n: Option<usize>,
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 10_000, default = 10)]
+    n: Option<String>,
     /// The `next` of the page before.
     after: Option<String>,
     /// Count logins from this date or time on.
@@ -55,8 +55,8 @@ pub struct DormantQuery {
     /// Count back from this date or time, and not from now.
     as_of: Option<String>,
     /// How many users.
-    #[param(minimum = 1, maximum = 10_000, default = 10)]
-    n: Option<usize>,
+    #[param(value_type = Option<u32>, minimum = 1, maximum = 10_000, default = 10)]
+    n: Option<String>,
     /// The `next` of the page before.
     after: Option<String>,
     /// The zone whose calendar is followed, such as `Europe/Paris`.
@@ -84,9 +84,12 @@ struct Paging {
 }
 
 impl Paging {
-    fn read(n: Option<usize>, after: Option<String>) -> Result<Self, Problem> {
-        let after = input::optional("after", after, str::parse)?;
-        Ok(Self { n: n.unwrap_or(DEFAULT_PAGE), after })
+    fn read(n: Option<String>, after: Option<String>) -> Result<Self, Problem> {
+        let size = |n: &str| n.parse().map_err(|_| format!("{n:?} is not from 1 to {MAX_PAGE}"));
+        Ok(Self {
+            n: input::optional("n", n, size)?.unwrap_or(DEFAULT_PAGE),
+            after: input::optional("after", after, str::parse)?,
+        })
     }
 
     /// Every store has an index for the first page, but a later one may need a scan.
