@@ -130,6 +130,10 @@ impl Room {
         }
     }
 
+    pub fn shrink_to(&mut self, size: usize) {
+        self.0 = self.0.take().and_then(|mut held| held.split(size.min(held.num_permits())));
+    }
+
     fn grow(&mut self, pool: &Arc<Semaphore>, size: usize, what: &str) -> Result<(), Problem> {
         let held = self.0.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
         if size > held {

@@ -135,8 +135,10 @@ pub async fn record(
 }
 
 async fn record_array(app: &App, caller: MayRecord, json: &[u8]) -> Result<Json<Replies>, Problem> {
+    // Room comes before reading: in a flood, reading what is then refused would starve the rest.
+    let mut room = app.capacity.logins(MAX_BATCH.min(json.len() / "0,".len()))?;
     let items = split_array(json)?;
-    let room = app.capacity.logins(items.len())?;
+    room.shrink_to(items.len());
     let mut logins = Vec::with_capacity(items.len());
     let read = |item: &RawValue| {
         let login = read_login(item.get().as_bytes(), &app.zone)?;
