@@ -19,6 +19,9 @@ use crate::{Error, Result, TimeZone};
 
 pub(super) const MAX_COLUMNS: usize = 4096;
 
+/// No-break and zero-width spaces, and the mark of bytes that some earlier program could not decode.
+const UNTYPABLE: [char; 5] = ['\u{a0}', '\u{202f}', '\u{200b}', '\u{feff}', '\u{fffd}'];
+
 const EXPORTED_CSV: Preset = Preset { columns: EXPORTED, keeps: Some("") };
 
 /// A column that could matter.
@@ -41,6 +44,8 @@ pub(super) struct Survey {
     pub day_first: Option<u64>,
     pub month_first: Option<u64>,
     pub ambiguous: Option<u64>,
+    /// The first line with one of [`UNTYPABLE`], and which.
+    pub untypable: Option<(u64, char)>,
 }
 
 impl Survey {
@@ -61,6 +66,9 @@ impl Survey {
             }
         } else if matches!(field, Field::UserId | Field::Name) && !cell::is_null(text) {
             self.filled += 1;
+            if self.untypable.is_none() && !text.is_ascii() {
+                self.untypable = text.chars().find(|c| UNTYPABLE.contains(c)).map(|c| (line, c));
+            }
             self.apostrophes += u64::from(text.starts_with('\''));
             self.numbers += u64::from(field == Field::UserId && cell::is_numeral(text));
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::field::{self, OF_LOGINS, OF_USERS, fold};
 use super::intake::{Column, Survey};
 use super::spool::Slot;
-use super::{Contents, DateOrder, Field, Import, Summary};
+use super::{Contents, DateOrder, Field, Import, Problem, Summary};
 use crate::model::check_column_name;
 use crate::model::spelling::Written;
 use crate::rules::MAX_COLUMNS;
@@ -111,6 +111,14 @@ impl Mapping {
         let used = self.fields.iter().flatten().chain(self.kept.values()).copied();
         let used: Vec<_> = used.chain(self.clock.map(|clock| clock.1)).map(heading).collect();
         summary.ignored = headings.iter().filter(|h| !used.contains(h)).cloned().collect();
+        let names = self.slot(Field::Name).map(|slot| &columns[usize::from(slot)].survey);
+        if let Some((line, odd)) = names.and_then(|names| names.untypable) {
+            let reason = format!(
+                "the name has the character {}, so typing it will not find this user",
+                odd.escape_unicode()
+            );
+            summary.warnings.push(Problem { line, reason });
+        }
         summary.contents = self.contents;
         summary.date_order = self.date_order;
     }

@@ -51,6 +51,8 @@ pub struct Summary {
     pub counts: Counts,
     /// Up to 10,000 of the bad rows, by line.
     pub problems: Vec<Problem>,
+    /// What was imported as written, but may not be what was meant.
+    pub warnings: Vec<Problem>,
 }
 
 /// What became of a source's rows.
@@ -81,7 +83,7 @@ pub struct Counts {
     pub bad_rows: u64,
 }
 
-/// A bad row.
+/// Something that is wrong with a row.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Problem {
     /// The line of a file on which it starts, or its number in a sheet or a query's result.
@@ -110,6 +112,7 @@ impl Summary {
             dry_run,
             counts: Counts::default(),
             problems: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 

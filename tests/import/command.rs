@@ -85,3 +85,12 @@ fn bad_rows_end_with_status_2_unless_they_are_skipped() {
     }
     assert_says(&stdout(&place, &["export"], ""), &["1,ann,1"]);
 }
+
+#[test]
+fn a_name_that_cannot_be_typed_is_kept_with_a_warning() {
+    let place = Place::new(Kind::Sqlite);
+    let (status, _, errors) = run(&place, &["import", "-"], "name,logins\nken\u{a0}thompson,5\n");
+    assert_eq!(status, 0);
+    assert_says(&errors, &["warning: line 2", "\\u{a0}"]);
+    assert_says(&stdout(&place, &["export"], ""), &["ken\u{a0}thompson"]);
+}

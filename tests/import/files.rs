@@ -56,6 +56,7 @@ async fn untidy_text_gives_the_same_table() {
         csv.replace('\n', "\r"),
         format!("sep=;\n{}", csv.replace(',', ";")),
         format!("Report \"Q1,,\nDate,2024-01-01\n\n{}\n  \n{rows},,,\n", header.to_uppercase()),
+        format!("{header},Remarks\n,,,,checked\n{}", rows.replace('\n', ",checked\n")),
         format!("```csv\n{csv}```\n"),
         format!("{csv}\u{feff}{csv}"),
         each_line(|line| format!("\"{}\",", line.replace(',', "\", \""))),
@@ -83,7 +84,9 @@ async fn json_may_be_wrapped_and_nested() {
     assert_eq!(read(django).await, ["9007199254740993 ann 0 never"]);
     let reply =
         r#"{"total": 1, "logins": [{"user": {"name": "ann"}, "at": 1709287200}], "next": null}"#;
-    assert_eq!(read(reply).await, ["1 ann 1 2024-03-01T10:00:00Z"]);
+    for text in [reply.into(), format!("```json\n// Monday's {{\n{reply}\n```")] {
+        assert_eq!(read(text).await, ["1 ann 1 2024-03-01T10:00:00Z"]);
+    }
 }
 
 #[tokio::test]

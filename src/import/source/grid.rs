@@ -42,7 +42,11 @@ impl Grid {
             return intake
                 .bad_row(line, format_args!("the row has {count} cells, and the header {width}"));
         }
-        self.slots.iter().zip(cells).for_each(|(&slot, cell)| intake.cell(slot, cell));
+        let cells = self.slots.iter().copied().zip(cells);
+        if cells.clone().all(|(slot, cell)| slot.is_none() || is_blank(cell)) {
+            return intake.other_event();
+        }
+        cells.for_each(|(slot, cell)| intake.cell(slot, cell));
         intake.end_row(line)
     }
 }

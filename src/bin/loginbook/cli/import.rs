@@ -88,6 +88,7 @@ impl Import {
         let mut output = context.output();
         if output.format != Format::Json {
             summary.problems.iter().for_each(|problem| note(terminal_text(&problem.to_string())));
+            summary.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
         }
         let lines = [how_read(&summary), vec![what_happened(&summary)]].concat();
         let lines: Vec<_> = lines.iter().map(|line| terminal_text(line)).collect();

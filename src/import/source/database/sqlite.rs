@@ -28,7 +28,7 @@ pub(in crate::import::source) fn read(path: &Path, intake: &mut Intake) -> Resul
     if !prepared.readonly() || prepared.column_count() == 0 {
         return Err(gives_no_rows());
     }
-    let headings: Vec<String> = prepared.column_names().into_iter().map(Into::into).collect();
+    let headings: Vec<String> = prepared.column_names().map(Into::into).collect();
     let slots = intake.header(&headings)?;
 
     let (mut rows, mut number) = (prepared.query([]).map_err(refused)?, 0);

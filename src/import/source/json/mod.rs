@@ -17,13 +17,14 @@ type Object = Map<String, Value>;
 const EXPORTED_JSON: Preset = Preset { columns: EXPORTED, keeps: Some("columns.") };
 
 pub(super) fn starts(head: &[&str]) -> bool {
-    let mut marks = head.iter().flat_map(|line| line.chars()).filter(|c| !c.is_whitespace());
-    let first = head.iter().map(|line| line.trim()).find(|line| !line.is_empty());
-    // A title such as `[Report]` is no array. A comment is refused as JSON, where that says most.
+    let is_remark = |line: &&str| line.starts_with("//") || line.starts_with("```");
+    let lines = head.iter().map(|line| line.trim()).filter(|line| !is_remark(line));
+    let mut marks = lines.flat_map(str::chars).filter(|c| !c.is_whitespace());
+    // A title such as `[Report]` is no array.
     matches!(
         (marks.next(), marks.next()),
         (Some('{'), _) | (Some('['), Some('{' | '[' | ']') | None)
-    ) || first.is_some_and(|line| line.starts_with("//"))
+    )
 }
 
 pub(super) fn read(lines: Lines, intake: &mut Intake) -> Result<String> {

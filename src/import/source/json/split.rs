@@ -18,6 +18,7 @@ pub(super) fn for_each_object(
         visit,
         line: 1,
         previous: 0,
+        in_remark: false,
         arrays: 0,
         wrapper: Wrapper::Possible,
         object: Object::default(),
@@ -57,6 +58,7 @@ struct Splitter<F> {
     visit: F,
     line: u64,
     previous: u8,
+    in_remark: bool,
     /// How many arrays are open around the records.
     arrays: u32,
     wrapper: Wrapper,
@@ -84,6 +86,10 @@ impl<F: FnMut(u64, &[u8]) -> Result<()>> Splitter<F> {
 
     fn between(&mut self, byte: u8) -> Result<()> {
         match byte {
+            _ if self.in_remark => self.in_remark = !matches!(byte, b'\r' | b'\n'),
+            // A comment, or the fence of a page that the JSON was copied from.
+            b'/' | b'`' if self.previous == byte => self.in_remark = true,
+            b'/' | b'`' => {}
             b'{' => self.begin_object(),
             b'[' => self.arrays = self.arrays.saturating_add(1),
             b']' if self.arrays > 0 => {
