@@ -131,13 +131,13 @@ pub(super) fn check<P: Plan>(
     }
 
     let Pass { mut people, mut plan, .. } = pass;
-    people.close();
     for person in people.iter().filter(|person| person.place().is_some()) {
         summary.counts.users += 1;
         summary.counts.new_users += u64::from(!person.stored);
     }
     summary.problems.sort_by_key(|problem| problem.line);
     plan.settle(job, &target, &people, records, summary)?;
+    people.drop_indexes();
     Ok((people, plan))
 }
 

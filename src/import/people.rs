@@ -1,6 +1,6 @@
 //! Everyone whom a source mentions, in a few dozen bytes each: names are held only as digests.
 
-use std::hash::BuildHasher;
+use std::{hash::BuildHasher, num::NonZeroU64};
 
 use foldhash::{HashMap, fast::RandomState};
 use hashbrown::HashTable;
@@ -21,7 +21,6 @@ pub(super) struct Person {
     name: Digest,
     id: UserId,
     has_id: bool,
-    has_text_id: bool,
     /// The table had this user before the import.
     pub stored: bool,
     mentioned: bool,
@@ -53,7 +52,9 @@ pub(super) struct People {
     all: Vec<Person>,
     by_name: HashTable<Index>,
     by_id: HashTable<Index>,
-    by_text_id: HashMap<u64, Index>,
+    /// Each person's, as far as the last who has one.
+    text_ids: Vec<Option<NonZeroU64>>,
+    by_text_id: HashTable<Index>,
     /// Names that the source gives to known ids, where that renames a user.
     by_new_name: HashMap<Digest, Index>,
     hasher: RandomState,
@@ -67,7 +68,8 @@ impl People {
             all: Vec::with_capacity(rows),
             by_name: HashTable::with_capacity(rows),
             by_id: HashTable::new(),
-            by_text_id: HashMap::default(),
+            text_ids: Vec::new(),
+            by_text_id: HashTable::new(),
             by_new_name: HashMap::default(),
             hasher: RandomState::default(),
         }
@@ -104,7 +106,7 @@ impl People {
     pub fn identify(&mut self, claim: &Claim) -> Result<Index, Doubt> {
         let name = claim.name.as_ref().map(|name| self.digest(name));
         let by_name = name.and_then(|name| self.with_digest(name));
-        let by_text_id = claim.text_id.and_then(|id| self.by_text_id.get(&id).copied());
+        let by_text_id = claim.text_id.and_then(|id| self.with_text_id(id));
         let by_id = claim.id.and_then(|id| self.with_id(id)).or(by_text_id);
         if claim.failed && claim.id.is_none() {
             return by_id.or(by_name).ok_or(Doubt::Unknown);
@@ -120,7 +122,7 @@ impl People {
             }
             (_, None, Some(holder)) => return Err(Doubt::IdTaken(holder)),
             (_, Some(holder), None) => {
-                let Person { has_id, has_text_id, .. } = self[holder];
+                let (has_id, has_text_id) = (self[holder].has_id, self.text_id(holder).is_some());
                 if has_id && claim.id.is_some() || has_text_id && claim.text_id.is_some() {
                     return Err(Doubt::NameTaken(holder));
                 }
@@ -135,8 +137,7 @@ impl People {
             self.give_id(person, id);
         }
         if let Some(id) = claim.text_id {
-            self.all[person as usize].has_text_id = true;
-            self.by_text_id.insert(id, person);
+            self.give_text_id(person, id);
         }
         Ok(person)
     }
@@ -149,9 +150,18 @@ impl People {
         first
     }
 
-    /// Frees what only [`Self::identify`] needs.
-    pub fn close(&mut self) {
-        self.by_text_id = HashMap::default();
+    /// Makes room for the store's work, after which nobody can be looked up.
+    pub fn drop_indexes(&mut self) {
+        *self = Self { all: std::mem::take(&mut self.all), ..Self::new(self.settings, 0) };
+    }
+
+    fn text_id(&self, person: Index) -> Option<NonZeroU64> {
+        *self.text_ids.get(person as usize)?
+    }
+
+    fn with_text_id(&self, id: NonZeroU64) -> Option<Index> {
+        let has_it = |&person: &Index| self.text_id(person) == Some(id);
+        self.by_text_id.find(self.hasher.hash_one(Some(id)), has_it).copied()
     }
 
     fn digest(&self, name: &Name) -> Digest {
@@ -167,8 +177,7 @@ impl People {
     fn add(&mut self, name: Digest, stored: bool) -> Index {
         let Self { all, by_name, hasher, .. } = self;
         let person = all.len() as Index;
-        let (has_id, has_text_id, mentioned) = (false, false, false);
-        all.push(Person { name, id: 0, has_id, has_text_id, stored, mentioned, place: 0 });
+        all.push(Person { name, id: 0, has_id: false, stored, mentioned: false, place: 0 });
         let rehash = |&person: &Index| hasher.hash_one(all[person as usize].name);
         by_name.insert_unique(rehash(&person), person, rehash);
         person
@@ -178,10 +187,18 @@ impl People {
         let Self { all, by_id, hasher, .. } = self;
         (all[person as usize].id, all[person as usize].has_id) = (id, true);
         let rehash = |&person: &Index| hasher.hash_one(all[person as usize].id);
-        if by_id.is_empty() {
-            by_id.reserve(all.capacity(), rehash);
-        }
+        by_id.reserve(all.capacity() - by_id.len(), rehash);
         by_id.insert_unique(rehash(&person), person, rehash);
+    }
+
+    fn give_text_id(&mut self, person: Index, id: NonZeroU64) {
+        let Self { all, text_ids, by_text_id, hasher, .. } = self;
+        text_ids.reserve_exact(all.capacity() - text_ids.len());
+        text_ids.resize(all.len(), None);
+        text_ids[person as usize] = Some(id);
+        let rehash = |&person: &Index| hasher.hash_one(text_ids[person as usize]);
+        by_text_id.reserve(all.capacity() - by_text_id.len(), rehash);
+        by_text_id.insert_unique(rehash(&person), person, rehash);
     }
 }
 

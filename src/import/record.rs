@@ -1,6 +1,8 @@
 //! From a row of text to a validated user or attempt.
 
-use std::fmt::Display;
+use std::{fmt::Display, num::NonZeroU64};
+
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::Field;
 use super::cell::{self, Verdict};
@@ -31,7 +33,7 @@ pub(super) struct Claim {
     pub name: Option<Name>,
     pub id: Option<UserId>,
     /// The digest of an id that is text.
-    pub text_id: Option<u64>,
+    pub text_id: Option<NonZeroU64>,
     /// A failed attempt creates nobody, and proves nothing about who has which name.
     pub failed: bool,
 }
@@ -156,7 +158,7 @@ impl Records {
             // Whoever fails to log in may have typed anything, and must not hold up the import.
             name: self.name().or_else(|error| if failed { Ok(None) } else { Err(error) })?,
             id: self.number(Field::UserId)?,
-            text_id: text_id.map(|id| xxhash_rust::xxh3::xxh3_64(id.as_bytes())),
+            text_id: text_id.and_then(|id| NonZeroU64::new(xxh3_64(id.as_bytes()))),
             failed,
         };
         match claim {

@@ -103,6 +103,9 @@ impl Plan for TablePlan {
         summary: &mut Summary,
     ) -> Result<()> {
         let mut writer = Writer::new(job, self.rows.len(), summary)?;
+        if people.iter().all(|person| person.id().is_some()) {
+            writer = writer.in_any_order();
+        }
         for &person in &self.rows {
             records.go_to(place(people, person))?;
             let (_, mut tally) = records.tally()?;

@@ -1,5 +1,8 @@
 //! Sends writes to the store in batches, each while the next is being prepared.
 
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
 use tokio::task::JoinHandle;
 
 use super::Summary;
@@ -8,9 +11,12 @@ use super::lease::Lease;
 use crate::rules::{Event, Op, Outcome};
 use crate::{Error, ErrorKind, Fate, Recorded, Result};
 
-/// SQLite pays for each transaction; Redis serves nobody else while it runs a batch.
-const SQLITE_BATCH: usize = 20_000;
-const REDIS_BATCH: usize = 4000;
+const FIRST_BATCH: usize = 4000;
+
+/// SQLite writes each page that a transaction touches, and a batch touches much of every index. So
+/// batches grow, for as long as live logins, which wait for them, do not wait long.
+const LARGEST_SQLITE_BATCH: usize = 64_000;
+const QUICK_BATCH: Duration = Duration::from_secs(1);
 
 /// What it takes to report on a write.
 struct Ticket {
@@ -20,17 +26,20 @@ struct Ticket {
 
 struct Sent {
     tickets: Vec<Ticket>,
-    outcomes: JoinHandle<Vec<Result<Outcome>>>,
+    outcomes: JoinHandle<(Vec<Result<Outcome>>, Duration)>,
 }
 
 pub(super) struct Writer<'a> {
     job: &'a Job,
     summary: &'a mut Summary,
     lease: Option<&'a Lease>,
+    on_redis: bool,
     batch: usize,
+    /// How many batches may be under way at once.
+    lanes: usize,
     ops: Vec<Op>,
     tickets: Vec<Ticket>,
-    sent: Option<Sent>,
+    sent: VecDeque<Sent>,
     done: usize,
     total: usize,
 }
@@ -38,9 +47,25 @@ pub(super) struct Writer<'a> {
 impl<'a> Writer<'a> {
     pub fn new(job: &'a Job, total: usize, summary: &'a mut Summary) -> Result<Self> {
         let on_redis = job.wait(job.book.settings())?.layout.is_some();
-        let batch = if on_redis { REDIS_BATCH } else { SQLITE_BATCH };
-        let (ops, tickets) = Default::default();
-        Ok(Self { job, summary, lease: None, batch, ops, tickets, sent: None, done: 0, total })
+        Ok(Self {
+            job,
+            summary,
+            lease: None,
+            on_redis,
+            batch: FIRST_BATCH,
+            lanes: 1,
+            ops: Vec::new(),
+            tickets: Vec::new(),
+            sent: VecDeque::new(),
+            done: 0,
+            total,
+        })
+    }
+
+    /// For writes whose order does not matter: Redis then has work while a batch is being encoded.
+    pub fn in_any_order(mut self) -> Self {
+        self.lanes = if self.on_redis { 2 } else { 1 };
+        self
     }
 
     /// For writes that would count twice if another import had made them meanwhile.
@@ -57,11 +82,11 @@ impl<'a> Writer<'a> {
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.send().and_then(|()| self.receive()).map_err(unfinished)
+        self.send().and_then(|()| self.wait_until(0)).map_err(unfinished)
     }
 
     fn send(&mut self) -> Result<()> {
-        self.receive()?;
+        self.wait_until(self.lanes - 1)?;
         if self.ops.is_empty() {
             return Ok(());
         }
@@ -69,19 +94,30 @@ impl<'a> Writer<'a> {
         self.lease.map(Lease::unbroken).transpose()?;
         let ops = std::mem::replace(&mut self.ops, Vec::with_capacity(self.batch));
         let book = self.job.book.clone();
-        let outcomes = self.job.runtime.spawn(async move { book.apply(ops).await });
-        self.sent = Some(Sent { tickets: std::mem::take(&mut self.tickets), outcomes });
+        let outcomes = self.job.runtime.spawn(async move {
+            let began = Instant::now();
+            (book.apply(ops).await, began.elapsed())
+        });
+        self.sent.push_back(Sent { tickets: std::mem::take(&mut self.tickets), outcomes });
         Ok(())
     }
 
-    fn receive(&mut self) -> Result<()> {
-        let Some(Sent { tickets, outcomes }) = self.sent.take() else { return Ok(()) };
-        let outcomes = self.job.wait(outcomes).map_err(|_| interrupted())?;
-        self.done += outcomes.len();
-        tickets
-            .into_iter()
-            .zip(outcomes)
-            .try_for_each(|(ticket, outcome)| self.count(&ticket, outcome))
+    /// Takes in answers until only so many batches are under way.
+    fn wait_until(&mut self, under_way: usize) -> Result<()> {
+        while self.sent.len() > under_way
+            && let Some(sent) = self.sent.pop_front()
+        {
+            let (outcomes, took) = self.job.wait(sent.outcomes).map_err(|_| interrupted())?;
+            self.done += outcomes.len();
+            if !self.on_redis {
+                let fitting = outcomes.len() as f64 * QUICK_BATCH.div_duration_f64(took);
+                self.batch = (fitting as usize).clamp(FIRST_BATCH, LARGEST_SQLITE_BATCH);
+            }
+            for (ticket, outcome) in sent.tickets.iter().zip(outcomes) {
+                self.count(ticket, outcome)?;
+            }
+        }
+        Ok(())
     }
 
     /// Corrects the counts of the check by what only the store could tell.
@@ -115,7 +151,7 @@ impl<'a> Writer<'a> {
 /// The lease must not be given back while a batch is still on its way.
 impl Drop for Writer<'_> {
     fn drop(&mut self) {
-        let _ = self.receive();
+        self.sent.drain(..).for_each(|sent| drop(self.job.wait(sent.outcomes)));
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use loginbook::import::Import;
-use loginbook::{Book, Options, Time};
+use loginbook::{Book, Time};
 use tokio::sync::Notify;
 
 use crate::support::{Place, assert_sound, each_store, login, record_all, time, who};
@@ -142,10 +142,7 @@ async fn imports_at_once_take_turns(place: Place) {
 }
 
 async fn an_interrupted_import_finishes_when_run_again(place: Place) {
-    place.book().await;
-    let patient =
-        Options::default().table(&place.table).timeout(std::time::Duration::from_secs(60));
-    let (book, log) = (patient.open(&place.store).await.unwrap(), long_log(21_000));
+    let (book, log) = (place.book().await, long_log(5000));
     // The import is held after its first batch until its future has been dropped.
     let (under_way, dropped) = (Arc::new(Notify::new()), Arc::new(std::sync::Barrier::new(2)));
     let (notify, wait) = (under_way.clone(), dropped.clone());
@@ -162,6 +159,6 @@ async fn an_interrupted_import_finishes_when_run_again(place: Place) {
     dropped.wait();
     let counts = import(&book, &log).await.counts;
     assert!(counts.duplicates > 0 && counts.logins > 0, "{counts:?}");
-    assert_eq!([count(&book, "u0").await, count(&book, "u9").await], [2100; 2]);
+    assert_eq!([count(&book, "u0").await, count(&book, "u9").await], [500; 2]);
     assert_sound(&book).await;
 }

@@ -2,8 +2,7 @@
 
 mod journal;
 
-use foldhash::HashMap;
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+use foldhash::{HashMap, HashSet};
 
 use super::Summary;
 use super::check::{Good, Plan, Target};
@@ -13,7 +12,7 @@ use super::people::{Index, People};
 use super::record::{Attempt, Claim, Records};
 use super::spool::Place;
 use super::writer::Writer;
-use crate::rules::{Event, EventKey, Op, Row};
+use crate::rules::{Event, Op, Row};
 use crate::{Result, Time};
 
 /// How many marks' users are fetched together.
@@ -29,21 +28,29 @@ pub(super) struct Mark {
     slack: u32,
     /// The host's tag, or 0.
     host: u32,
+    /// A few bits of the event id's digest, or 0: enough to leave few rows to be compared in full.
+    event_id: u16,
     failed: bool,
     dropped: bool,
 }
 
+impl Mark {
+    fn read(&self, records: &mut Records) -> Result<(Claim, Event)> {
+        records.go_to(self.place)?;
+        let (claim, attempt) = records.attempt()?.expect("marks are of attempts");
+        Ok((claim, attempt.event))
+    }
+}
+
 pub(super) struct LogPlan {
     marks: Vec<Mark>,
-    /// A digest of user and event id, and the mark that has it.
-    event_ids: Vec<([u32; 3], u32)>,
 }
 
 impl Plan for LogPlan {
-    type Note = (Mark, Option<EventKey>);
+    type Note = Mark;
 
     fn new(rows: usize) -> Self {
-        Self { marks: Vec::with_capacity(rows), event_ids: Vec::new() }
+        Self { marks: Vec::with_capacity(rows) }
     }
 
     fn read(records: &Records) -> Result<Option<(Claim, Self::Note)>> {
@@ -54,23 +61,16 @@ impl Plan for LogPlan {
                 person: 0,
                 slack: (until.millis() - event.at.millis()) as u32,
                 host: event.entry(0).host.unwrap_or(0),
+                event_id: event.key.map_or(0, |key| u16::from_le_bytes([key[0], key[1]]).max(1)),
                 failed: event.failed,
                 dropped: false,
             };
-            (claim, (mark, event.key))
+            (claim, mark)
         }))
     }
 
     fn add(&mut self, row: Good<Self::Note>, _: &mut Records, _: &mut Summary) -> Result<()> {
-        let Good { place, person, note: (mark, key), .. } = row;
-        if let Some(key) = key {
-            let digest = xxh3_128_with_seed(&key, person.into());
-            self.event_ids
-                .reserve_exact(self.marks.capacity().saturating_sub(self.event_ids.len()));
-            self.event_ids
-                .push(([0, 32, 64].map(|shift| (digest >> shift) as u32), self.marks.len() as u32));
-        }
-        self.marks.push(Mark { place, person, ..mark });
+        self.marks.push(Mark { place: row.place, person: row.person, ..row.note });
         Ok(())
     }
 
@@ -79,11 +79,11 @@ impl Plan for LogPlan {
         job: &Job,
         target: &Target,
         people: &People,
-        _: &mut Records,
+        records: &mut Records,
         summary: &mut Summary,
     ) -> Result<()> {
         let counts = &mut summary.counts;
-        self.mark_repeated_event_ids();
+        self.drop_repeated_event_ids(records)?;
         counts.duplicates += self.sweep();
         self.marks.sort_unstable_by_key(|mark| (mark.at, mark.place));
         if people.iter().any(|person| person.stored) {
@@ -91,7 +91,7 @@ impl Plan for LogPlan {
             counts.duplicates += self.sweep();
         }
         if let Some(cut_off) = target.pruned_before {
-            self.mark_pruned(job, people, cut_off)?;
+            self.drop_pruned(job, people, cut_off)?;
             counts.skipped += self.sweep();
         }
         counts.failed_attempts = self.marks.iter().filter(|mark| mark.failed).count() as u64;
@@ -140,21 +140,29 @@ impl LogPlan {
         self.marks.extract_if(.., |mark| mark.dropped).count() as u64
     }
 
-    fn mark_repeated_event_ids(&mut self) {
-        let mut ids = std::mem::take(&mut self.event_ids);
-        ids.sort_unstable();
-        for pair in ids.windows(2).filter(|pair| pair[0].0 == pair[1].0) {
-            self.marks[pair[1].1 as usize].dropped = true;
+    fn drop_repeated_event_ids(&mut self, records: &mut Records) -> Result<()> {
+        if self.marks.iter().all(|mark| mark.event_id == 0) {
+            return Ok(());
         }
+        self.marks.sort_unstable_by_key(|mark| (mark.person, mark.event_id, mark.place));
+        let groups =
+            self.marks.chunk_by_mut(|a, b| (a.person, a.event_id) == (b.person, b.event_id));
+        for alike in groups.filter(|marks| marks.len() > 1 && marks[0].event_id != 0) {
+            let mut seen = HashSet::default();
+            for mark in alike {
+                mark.dropped = !seen.insert(mark.read(records)?.1.key);
+            }
+        }
+        Ok(())
     }
 
     /// Before the cut-off the journal cannot say what has been counted, so only what is later than
     /// all that the user's row knows of is certain to be new.
-    fn mark_pruned(&mut self, job: &Job, people: &People, cut_off: Time) -> Result<()> {
+    fn drop_pruned(&mut self, job: &Job, people: &People, cut_off: Time) -> Result<()> {
         let old = self.marks.partition_point(|mark| mark.at < cut_off);
         for marks in self.marks[..old].chunks_mut(STEP) {
             let id = |mark: &Mark| people[mark.person].id().filter(|_| people[mark.person].stored);
-            let ids: foldhash::HashSet<_> = marks.iter().filter_map(id).collect();
+            let ids: HashSet<_> = marks.iter().filter_map(id).collect();
             let rows = job.wait(job.book.existing_rows(ids))?;
             let rows: HashMap<_, _> = rows.iter().map(|row| (row.id, row)).collect();
             for mark in marks {
@@ -174,8 +182,7 @@ fn event(
     people: &People,
     records: &mut Records,
 ) -> Result<(u64, Event)> {
-    records.go_to(mark.place)?;
-    let (claim, Attempt { mut event, .. }) = records.attempt()?.expect("marks are of attempts");
+    let (claim, mut event) = mark.read(records)?;
     let (line, person) = (records.line(), &people[mark.person]);
     event.id = person.id();
     event.name = if exists && event.id.is_some() {

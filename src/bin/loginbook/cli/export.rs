@@ -1,6 +1,5 @@
 //! `export`: files that other programs, and `import`, can read.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use clap::Args;
@@ -46,7 +45,7 @@ async fn users(book: &Book, output: &mut Output) -> Outcome {
         }
         return Ok(());
     }
-    let columns = column_names(book).await?;
+    let columns = book.columns().await?;
     let mut users = book.all_users().await?;
     let (header, mut first) = (user_header(&columns), true);
     while let Some(users) = users.next().await?.or(first.then(Vec::new)) {
@@ -54,15 +53,6 @@ async fn users(book: &Book, output: &mut Output) -> Outcome {
         output.rows(std::mem::take(&mut first).then_some(&header), &rows)?;
     }
     Ok(())
-}
-
-/// A header must name every column, and the last user may be the only one who has some.
-async fn column_names(book: &Book) -> Outcome<Vec<String>> {
-    let (mut users, mut names) = (book.all_users().await?, BTreeSet::new());
-    while let Some(users) = users.next().await? {
-        names.extend(users.into_iter().flat_map(|user| user.columns.into_keys()));
-    }
-    Ok(names.into_iter().collect())
 }
 
 async fn logins(book: &Book, output: &mut Output) -> Outcome {
