@@ -100,7 +100,10 @@ impl Row {
         let missing = short_of_total.max(short_of_carried);
         self.count += missing;
         self.carried += missing;
-        self.tallied_until = self.tallied_until.max(tally.until);
+        // A count without a date that adds nothing is an old one, and covers no more than it did.
+        if tally.last.is_some() || missing > 0 {
+            self.tallied_until = self.tallied_until.max(tally.until);
+        }
         self.created = self.created.into_iter().chain(tally.created).min();
         if tally.last > self.last && tally.last > self.last_failed {
             self.failed = 0;

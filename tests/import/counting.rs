@@ -18,6 +18,7 @@ each_store!(
     a_table_and_a_log_agree_in_any_order,
     a_table_lowers_nothing,
     a_bare_date_covers_its_day,
+    a_count_without_a_date_covers_the_past_once,
     before_the_prune_cut_off_only_later_logins_count,
     imports_at_once_take_turns,
     an_interrupted_import_finishes_when_run_again,
@@ -105,6 +106,16 @@ async fn a_bare_date_covers_its_day(place: Place) {
     let book = place.book().await;
     record_all(&book, [login("ann", "2024-03-01 23:00"), login("ann", "2024-03-02 01:00")]).await;
     import(&book, "name,login_count,last_login\nann,5,2024-03-01").await;
+    assert_eq!(count(&book, "ann").await, 6);
+}
+
+async fn a_count_without_a_date_covers_the_past_once(place: Place) {
+    let (book, table) = (place.book().await, "name,logins\nann,5");
+    import(&book, table).await;
+    let afterwards = Time::from_millis(Time::now().millis() + 1000).unwrap();
+    tokio::time::sleep(std::time::Duration::from_millis(1100)).await;
+    assert_eq!(import(&book, table).await.counts.updated_users, 0);
+    import(&book, format!("name,at\nann,2024-03-01\nann,{afterwards}")).await;
     assert_eq!(count(&book, "ann").await, 6);
 }
 
