@@ -227,7 +227,10 @@ impl<P: Plan> Pass<'_, P> {
             (None, Some(id)) => {
                 format!("no user has id {id}, and the row has no name to create one with")
             }
-            (None, None) => "the name is empty".into(),
+            (None, None) => {
+                let ids = self.records.text_id_heading().unwrap_or_default();
+                format!("no row has a name for this id; --map name={ids} goes by ids alone")
+            }
         };
         self.summary.bad_row(self.records.line(), reason);
     }

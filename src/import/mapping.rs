@@ -58,7 +58,9 @@ impl Mapping {
             mapping.fields[field as usize] = chooser.slot(field, contents)?;
         }
         if mapping.slot(Field::Name).or(mapping.slot(Field::UserId)).is_none() {
-            return Err(chooser.lacks("has no column of users; name it with --map name=COLUMN"));
+            return Err(chooser.lacks(
+                "has no column of users; name it with --map name=COLUMN or --map user_id=COLUMN",
+            ));
         }
         if let Some((date, clock)) =
             mapping.slot(time).and_then(|slot| chooser.date_and_clock(slot))

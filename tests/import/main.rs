@@ -5,8 +5,8 @@ mod command;
 mod counting;
 mod databases;
 mod files;
-mod mangled;
 mod postgres;
+mod properties;
 mod reading;
 mod samples;
 #[path = "../support/mod.rs"]

@@ -1,6 +1,6 @@
 //! Columns, dates and "none".
 
-use loginbook::import::{DateOrder, Field, Import};
+use loginbook::import::{DateOrder, Field, Import, Source};
 use loginbook::{Time, parse_zone};
 
 use crate::support::{Kind, Place, who};
@@ -44,6 +44,8 @@ async fn no_message_shows_a_secret() {
         let error = refusal(table).await;
         assert!(!error.contains("s3cret"), "{error}");
     }
+    let mistyped = read_with(Source::file("mysql:/app:s3cret@db/shop"), Import::default()).await;
+    assert!(!mistyped.unwrap_err().to_string().contains("s3cret"));
 }
 
 #[tokio::test]

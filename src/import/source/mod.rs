@@ -67,9 +67,7 @@ impl Source {
             Origin::Database(url) => database::read(&url, intake),
             Origin::Reader(reader) => read_packed(reader, None, intake),
             Origin::File(path) => {
-                let file = File::open(&path).map_err(|error| {
-                    Error::invalid(format!("cannot open {}: {error}", path.display()))
-                })?;
+                let file = File::open(&path).map_err(|error| cannot_open(&path, &error))?;
                 read_packed(Box::new(file), path.is_file().then_some(&path), intake)
             }
         }
@@ -155,6 +153,14 @@ fn peek(mut reader: Box<dyn Read>) -> Result<(Vec<u8>, Box<dyn Read>)> {
     let mut head = Vec::new();
     reader.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map_err(unreadable)?;
     Ok((head.clone(), Box::new(Cursor::new(head).chain(reader))))
+}
+
+fn cannot_open(path: &Path, error: &io::Error) -> Error {
+    let path = path.display().to_string();
+    // A mistyped URL or connection string ends up here, password and all.
+    let may_hold_password = path.contains(':') && path.contains('@') || path.contains("password=");
+    let shown = if may_hold_password { "the source as a file" } else { &path };
+    Error::invalid(format!("cannot open {shown}: {error}"))
 }
 
 fn unreadable(error: impl std::fmt::Display) -> Error {
