@@ -19,5 +19,7 @@ pub(crate) use settings::worded;
 pub use settings::{Ids, Layout, Names, Settings};
 pub(crate) use time::{DAY_MS, Day};
 pub use time::{Time, parse_zone};
+#[cfg(feature = "import")]
+pub(crate) use user::check_login_times;
 pub use user::{Columns, Edit, MAX_LOGIN_TIMES, User, UserId, Who};
-pub(crate) use user::{check_column, check_column_name, check_login_times};
+pub(crate) use user::{check_column, check_column_name};

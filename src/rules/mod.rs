@@ -10,7 +10,9 @@ mod row;
 
 pub(crate) use draft::{Change, Draft, Needs};
 pub(crate) use history::{History, put_attempt};
-pub(crate) use row::{MAX_COLUMNS, Row};
+#[cfg(feature = "import")]
+pub(crate) use row::MAX_COLUMNS;
+pub(crate) use row::Row;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::journal::{self, Entry};
