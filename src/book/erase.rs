@@ -1,12 +1,15 @@
 //! Removing data: users for good, and the past up to a cut-off.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use serde::Serialize;
 
 use super::{Book, walk::STEP};
+use crate::journal::Entry;
 use crate::rules::{Op, Row};
 use crate::store::{Erasure, Marks};
-use crate::{ErrorKind, Period, Result, Time, UserId, Who};
+use crate::{Error, ErrorKind, Fate, Period, Result, Time, UserId, Who};
 
 /// What [`Book::erase`] did.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -46,19 +49,20 @@ impl Book {
                     Err(error) if error.kind() == ErrorKind::NoSuchUser => {
                         result.unknown.push(who.clone())
                     }
-                    Err(error) => return Err(error),
+                    Err(error) if result.erased.is_empty() => return Err(error),
+                    Err(error) => return Err(half_done(error)),
                 }
             }
         }
         // Whoever was named twice, or lost their row to an earlier try, is erased and not unknown.
-        let finished = self.finish_erasures().await?;
+        let finished = self.finish_erasures().await.map_err(half_done)?;
         let by_key: HashMap<_, _> =
-            finished.iter().map(|erasure| (&erasure.key, erasure.id)).collect();
+            finished.iter().map(|erasure| (erasure.name_digest, erasure.id)).collect();
         let ids: foldhash::HashSet<_> = finished.iter().map(|erasure| erasure.id).collect();
         result.unknown.retain(|who| {
             let id = match who {
                 Who::Id(id) => ids.get(id),
-                Who::Name(name) => by_key.get(&name.key(names)),
+                Who::Name(name) => by_key.get(&Erasure::digest(&name.key(names))),
             };
             result.erased.extend(id);
             id.is_none()
@@ -75,14 +79,31 @@ impl Book {
         if erasures.is_empty() {
             return Ok(erasures);
         }
-        let by_id: HashMap<_, _> = erasures.iter().map(|erasure| (erasure.id, erasure)).collect();
+        let by_id = |erasures: Vec<Erasure>| {
+            Arc::new(
+                erasures
+                    .into_iter()
+                    .map(|erasure| (erasure.id, erasure))
+                    .collect::<HashMap<_, _>>(),
+            )
+        };
+        let (noted, first_day) =
+            (by_id(erasures.clone()), erasures.iter().map(|erasure| erasure.at.day()).min());
         let days = self.journal_days(Period::default()).await?;
         for (done, &day) in days.iter().enumerate() {
             self.progress.report("sweeping the journal", done, Some(days.len()));
-            self.sweep_journal(day, |entry| {
-                by_id.get(&entry.user).is_some_and(|erasure| erasure.covers(entry.at))
-            })
-            .await?;
+            let judge = || async {
+                // An id can have come back into use during the sweep, and its new logins must stay.
+                let noted = if Some(day) < first_day {
+                    noted.clone()
+                } else {
+                    by_id(store.erasures().await?)
+                };
+                Ok(move |entry: &Entry| {
+                    noted.get(&entry.user).is_some_and(|erasure| erasure.covers(entry.at))
+                })
+            };
+            self.sweep_journal(day, judge).await?;
         }
         store.finish_erasures(erasures.clone()).await?;
         Ok(erasures)
@@ -95,6 +116,11 @@ impl Book {
         // will be journalled whatever the cut-off, so the mark does not pass the present.
         let pruned_before = Some(before.min(Time::now()).max(Time::stored(0)));
         store.advance(Marks { pruned_before, ..Marks::default() }).await?;
+        self.drop_before(before).await.map_err(half_done)
+    }
+
+    async fn drop_before(&self, before: Time) -> Result<Pruned> {
+        let store = self.store().await?;
 
         let (mut logins, mut histories) = (0, 0);
         let days = self.journal_days(Period { since: None, before: Some(before) }).await?;
@@ -105,7 +131,9 @@ impl Book {
                     as u64;
                 store.drop_journal(day).await?;
             } else {
-                logins += self.sweep_journal(day, |entry| entry.at < before).await?;
+                logins += self
+                    .sweep_journal(day, || async { Ok(|entry: &Entry| entry.at < before) })
+                    .await?;
             }
         }
 
@@ -130,4 +158,9 @@ impl Book {
         }
         Ok(Pruned { logins, histories, journal_since: store.marks().await?.journal_since() })
     }
+}
+
+fn half_done(error: Error) -> Error {
+    Error::new(error.kind(), format!("{error}; running it again finishes it"))
+        .with_fate(Fate::Uncertain)
 }

@@ -106,17 +106,19 @@ impl Book {
         Ok(state)
     }
 
-    /// Removes the entries of `day` that `unwanted` picks, and counts the logins among them.
-    pub(super) async fn sweep_journal(
-        &self,
-        day: Day,
-        unwanted: impl Fn(&Entry) -> bool,
-    ) -> Result<u64> {
+    /// Removes the entries of `day` that are unwanted, and counts the logins among them. `judge` is
+    /// asked for the test after the day has been read, so the test can be newer than any entry.
+    pub(super) async fn sweep_journal<J, T>(&self, day: Day, judge: impl Fn() -> J) -> Result<u64>
+    where
+        J: Future<Output = Result<T>>,
+        T: Fn(&Entry) -> bool,
+    {
         let store = self.store().await?;
         let mut logins = None;
         loop {
             let (mut rewrites, mut removed) = (Vec::new(), 0);
-            for chunk in store.read_journal(day).await? {
+            let (chunks, unwanted) = (store.read_journal(day).await?, judge().await?);
+            for chunk in chunks {
                 let mut kept = Vec::with_capacity(chunk.bytes.len());
                 chunk.for_each(|entry| match unwanted(&entry) {
                     true => removed += u64::from(!entry.failed),

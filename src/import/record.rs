@@ -119,6 +119,7 @@ impl Records {
         }
         let failed_attempts = self.count(Field::FailedAttempts)?.unwrap_or(0);
         let tally = Tally {
+            is_new: false,
             name: claim.name.clone(),
             id: claim.id,
             count,

@@ -112,6 +112,7 @@ impl Plan for TablePlan {
             let known = self.known.get(person as usize).copied().unwrap_or_default();
             tally.known_until = (!self.pruned).then_some(known.up_to.into());
             tally.known_after = known.after.into();
+            tally.is_new = !people[person].stored;
             writer.push(records.line(), Op::Merge(tally))?;
         }
         writer.finish()

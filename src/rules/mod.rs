@@ -8,7 +8,7 @@ mod draft;
 mod history;
 mod row;
 
-pub(crate) use draft::{Change, Draft, Needs};
+pub(crate) use draft::{Change, Draft};
 pub(crate) use history::{History, put_attempt};
 #[cfg(feature = "import")]
 pub(crate) use row::MAX_COLUMNS;
@@ -117,4 +117,6 @@ pub(crate) struct Tally {
     pub known_until: Option<u64>,
     /// The user's logins in the journal after `until`.
     pub known_after: u64,
+    /// The store did not have this user when the source was checked.
+    pub is_new: bool,
 }

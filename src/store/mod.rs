@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use crate::book::Reporter;
 use crate::journal::{Chunk, Entry};
-use crate::model::{DAY_MS, Day, NameKey, Order, Position};
+use crate::model::{DAY_MS, Day, Order, Position};
 use crate::rules::{EventKey, Op, Outcome, Row};
 use crate::{Error, ErrorKind, Finding, Result, Settings, Stored, Time, TimeZone, UserId, Who};
 
@@ -200,13 +200,18 @@ pub(crate) struct SeenEvent {
 #[derive(Clone, Debug)]
 pub(crate) struct Erasure {
     pub id: UserId,
-    pub key: NameKey,
+    /// Lets a second try recognise the name, without keeping it.
+    pub name_digest: u32,
     pub at: Time,
     /// Whether a new user has the id by now; what arrived after `at` is then theirs.
     pub id_reused: bool,
 }
 
 impl Erasure {
+    pub fn digest(name: &str) -> u32 {
+        xxhash_rust::xxh3::xxh3_64(name.as_bytes()) as u32
+    }
+
     pub fn covers(&self, at: Time) -> bool {
         !self.id_reused || at <= self.at
     }

@@ -8,6 +8,7 @@ each_store!(
     nothing_of_an_erased_user_is_left,
     an_erased_name_starts_afresh,
     an_interrupted_erasure_finishes_when_run_again,
+    a_user_who_returns_during_their_erasure_keeps_the_new_login,
     pruning_keeps_counts_and_last_logins,
 );
 
@@ -87,6 +88,31 @@ async fn an_interrupted_erasure_finishes_when_run_again(place: Place) {
         Some(1)
     );
     assert_sound(&book).await;
+}
+
+async fn a_user_who_returns_during_their_erasure_keeps_the_new_login(place: Place) {
+    let book = place.book().await;
+    record_all(&book, [login("ann", "2024-03-01").with_id(7), Login::by_id(7)]).await;
+    let soon = Time::from_millis(Time::now().millis() + 60_000).unwrap();
+    let returns = Login::named("ann").unwrap().with_id(7).at(soon).event_id("back");
+    let (other, login) = (place.open().await, returns.clone());
+    let interrupted = book.with_progress(move |progress| {
+        if (progress.stage, progress.done) == ("sweeping the journal", 0) {
+            let record = || {
+                tokio::runtime::Handle::current().block_on(async {
+                    tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+                    other.record(login.clone()).await
+                })
+            };
+            tokio::task::block_in_place(record).unwrap();
+        }
+    });
+    interrupted.erase(&[7.into()]).await.unwrap();
+    assert_eq!(
+        book.top_in(Period::default(), 1, None).await.unwrap().page.users[0].logins,
+        Some(1)
+    );
+    assert!(book.record(returns).await.unwrap().duplicate);
 }
 
 async fn pruning_keeps_counts_and_last_logins(place: Place) {

@@ -52,16 +52,17 @@ async fn local_times_move_to_utc_once_however_often_it_takes() {
         "MSET",
         ("login:1:last_login_time", "2011-07-01 12:00:00.123456"),
         ("login:2:last_login_time", "2011-01-01 12:00:00"),
-        ("login:3:login_times", "many"),
+        ("login:2:name", " "),
+        ("login:1:Nick", "ken"),
     ));
     redis.say("MSET login:1:email ken@example.org login:None:login_times 4 login:9:login_times 2 login:rob:id 9");
     redis.say("ZADD login:login_times 4 None");
     let zone = parse_zone("Asia/Shanghai").unwrap();
     let first = book.repair(Some(&zone)).await.unwrap();
-    assert!(!first.ok && first.findings[0].message.contains("login:3:login_times"), "{first:#?}");
+    assert!(!first.ok && first.findings[0].message.contains("login:2:name"), "{first:#?}");
     assert_eq!(book.top(1, None).await.unwrap_err().kind(), ErrorKind::Unsafe);
 
-    redis.say("SET login:3:login_times 2");
+    redis.say("SET login:2:name dennis");
     let second = book.repair(Some(&zone)).await.unwrap();
     assert!(
         second.ok

@@ -173,3 +173,24 @@ async fn writes_sweep_old_event_ids_and_markers_away() {
         assert_eq!(redis.run::<u64>(("HLEN", "login:_markers")), 1);
     }
 }
+
+#[tokio::test]
+async fn a_backup_whose_event_ids_have_expired_can_be_restored() {
+    let (file, keys) = (Place::new(Kind::Sqlite), Place::new(Kind::Classic));
+    let backup = file.book().await;
+    record_all(&backup, (0..600).map(|i| login("ann", "2024-01-01").event_id(i.to_string()))).await;
+    rusqlite::Connection::open(&file.store)
+        .unwrap()
+        .execute_batch("update _login_events set arrived = 1")
+        .unwrap();
+    assert_eq!(backup.copy_to(&keys.open().await, None).await.unwrap().logins, 600);
+}
+
+#[tokio::test]
+async fn a_script_that_fails_halfway_is_uncertain() {
+    let place = Place::new(Kind::Packed);
+    let book = place.book().await;
+    book.record(login("ann", "2024-01-01")).await.unwrap();
+    place.nodes()[0].say(&format!("HSET {}:_tally moves oops", place.table));
+    assert_eq!(book.record(Login::by_id(1)).await.unwrap_err().fate(), Fate::Uncertain);
+}

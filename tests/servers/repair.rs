@@ -67,7 +67,7 @@ async fn a_packed_index_is_rebuilt_from_the_rows() {
         "ZADD login:_top 99 2",
         "ZADD login:_recent 1 77",
         "DEL login:_top",
-        "HINCRBY login:_tally c5 1",
+        "HINCRBY login:_tally 5 1",
         "SET login:_tally oops",
         "HSET login:_meta highest_id 1",
     ] {

@@ -146,8 +146,11 @@ impl Redis {
     ) -> Result<Vec<bool>> {
         let groups =
             group(repoints.iter().map(|repoint| self.keys.shard_of_name(repoint.name)).enumerate());
+        let (scripts, only_removes) =
+            (self.keys.scripts(), repoints.iter().all(|repoint| repoint.wanted.is_none()));
         let request = |group: &Group| {
-            let mut call = self.call(&self.keys.scripts().point, group.shard);
+            let mut call = self
+                .call(if only_removes { &scripts.unpoint } else { &scripts.point }, group.shard);
             for Repoint { name, expected, wanted } in
                 group.places.iter().map(|&place| &repoints[place])
             {

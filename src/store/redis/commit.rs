@@ -8,12 +8,12 @@ use foldhash::{HashMap, HashSet};
 use tokio::time::{Instant, sleep};
 
 use super::connection::{Request, Writer};
-use super::ledger::{Days, erasure_note};
+use super::ledger::Days;
 use super::lookup::{CALL_ITEMS, Group};
 use super::snapshot::Snapshot;
-use super::{Keys, Redis};
+use super::{Keys, Redis, erasure};
 use crate::rules::{Change, Op, Outcome, codec};
-use crate::store::Marks;
+use crate::store::{Erasure, Marks};
 use crate::{Error, ErrorKind, Result, UserId, journal};
 
 /// The most ops in one round.
@@ -203,7 +203,10 @@ impl Redis {
             codec::put(
                 &mut packed,
                 2,
-                &change.erased_at.map(|at| erasure_note(freed, at)).unwrap_or_default(),
+                &change
+                    .erased_at
+                    .map(|at| erasure::note(Erasure::digest(freed), at))
+                    .unwrap_or_default(),
             );
             codec::put(&mut packed, 4, change.events.as_flattened());
             packed.put_u8(cells.len() as u8);

@@ -56,7 +56,7 @@ impl Shard {
 
 /// Where a table keeps its rows, names and index.
 pub(super) enum Keys {
-    Classic(classic::Keys),
+    Classic(Box<classic::Keys>),
     Packed(packed::Keys),
 }
 

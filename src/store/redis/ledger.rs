@@ -1,18 +1,18 @@
-//! The client's side of `ledger.lua`: the journal, the event ids and the notes of erasures.
+//! The client's side of `ledger.lua`: the journal and the event ids.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use super::connection::{NO_ARGUMENTS, Request, Writer};
+use super::connection::{Request, Writer};
 use super::cursor::{self, Scan};
 use super::lookup::{CALL_ITEMS, group};
 use super::script::{Call, DROP_DAY, RESTORE, REWRITE, Script};
 use super::{Redis, keys::Shard};
 use crate::journal::{self, Chunk, Entry, OPEN_CHUNK_BYTES};
 use crate::model::Day;
-use crate::rules::{EventKey, codec};
-use crate::store::{EVENT_LIFE_MS, Erasure, SeenEvent};
-use crate::{Error, Result, Time, UserId};
+use crate::rules::EventKey;
+use crate::store::{EVENT_LIFE_MS, SeenEvent};
+use crate::{Result, Time, UserId};
 
 /// How many chunks, of a kilobyte or a few, one request reads or rewrites.
 const CHUNKS_A_STEP: usize = 128;
@@ -32,13 +32,6 @@ impl Days {
 
 pub(super) fn event_member(user: UserId, key: &EventKey) -> Vec<u8> {
     [format!("{user}:").as_bytes(), key].concat()
-}
-
-pub(super) fn erasure_note(name: &str, at: Time) -> Vec<u8> {
-    let mut note = Vec::new();
-    codec::put_time(&mut note, Some(at));
-    note.extend(name.as_bytes());
-    note
 }
 
 impl Redis {
@@ -211,71 +204,5 @@ impl Redis {
             events.extend(pairs.as_chunks().0.iter().filter_map(event).filter(&wanted));
         }
         Ok(events)
-    }
-
-    pub(super) async fn unfinished_erasures(&self) -> Result<Vec<Erasure>> {
-        let erasure = |[id, note]: &[Vec<u8>; 2]| {
-            let mut note = note.as_slice();
-            let at = codec::take_time(&mut note)??;
-            Some(Erasure {
-                id: cursor::number(id)?,
-                key: str::from_utf8(note).ok()?.into(),
-                at,
-                id_reused: false,
-            })
-        };
-        let lengths =
-            self.on_each_shard(|shard| Request::on("HLEN", &shard.erasures, &NO_ARGUMENTS));
-        let (lengths, mut erasures) = (self.server.read_all::<u64>(&lengths).await?, Vec::new());
-        for (shard, _) in self.keys.shards().iter().zip(lengths).filter(|(_, length)| *length > 0) {
-            let mut scan = Scan::pairs("HSCAN", &shard.erasures);
-            while let Some(pairs) = scan.next(&self.server).await? {
-                let found = pairs.as_chunks().0.iter().map(erasure).collect::<Option<Vec<_>>>();
-                let mut found = found
-                    .ok_or_else(|| Error::damaged(format!("{} is unreadable", shard.erasures)))?;
-                let ids: Vec<_> = found.iter().map(|erasure| erasure.id).collect();
-                let rows = self.fetch(&ids, self.server.deadline()).await?;
-                found
-                    .iter_mut()
-                    .zip(rows)
-                    .for_each(|(erasure, row)| erasure.id_reused = row.bytes.is_some());
-                erasures.extend(found);
-            }
-        }
-        Ok(erasures)
-    }
-
-    pub(super) async fn finish(&self, erasures: &[Erasure]) -> Result<()> {
-        let by_id: foldhash::HashMap<_, _> =
-            erasures.iter().map(|erasure| (erasure.id, erasure)).collect();
-        let is_theirs = |event: &SeenEvent| {
-            by_id.get(&event.user).is_some_and(|erasure| erasure.covers(event.arrived))
-        };
-        let shards: BTreeSet<_> =
-            erasures.iter().map(|erasure| self.keys.shard_of_user(erasure.id)).collect();
-        for shard in shards.into_iter().map(|shard| &self.keys.shards()[shard]) {
-            let members: Vec<_> = self
-                .events_of(shard, is_theirs)
-                .await?
-                .iter()
-                .map(|event| event_member(event.user, &event.key))
-                .collect();
-            for some in members.chunks(cursor::STEP) {
-                self.server.write::<()>(Request::on("ZREM", &shard.events, some)).await?;
-            }
-        }
-        for some in erasures.chunks(cursor::STEP) {
-            self.release(&some.iter().map(|erasure| erasure.key.clone()).collect::<Vec<_>>())
-                .await?;
-            let forget = |erasure: &Erasure| {
-                Request::on(
-                    "HDEL",
-                    &self.keys.shards()[self.keys.shard_of_user(erasure.id)].erasures,
-                    erasure.id,
-                )
-            };
-            self.server.write_all::<()>(&some.iter().map(forget).collect::<Vec<_>>()).await?;
-        }
-        Ok(())
     }
 }

@@ -11,6 +11,7 @@ mod classic;
 mod commit;
 mod connection;
 mod cursor;
+mod erasure;
 mod hints;
 mod keys;
 mod ledger;
@@ -248,7 +249,7 @@ impl Store for Redis {
     }
 
     async fn finish_erasures(&self, erasures: Vec<Erasure>) -> Result<()> {
-        self.finish(&erasures).await
+        self.finish(erasures).await
     }
 
     async fn audit(&self, audit: &Audit) -> Result<Vec<Finding>> {

@@ -34,6 +34,8 @@ pub(super) struct Scripts {
     pub rows: Script,
     pub owners: Script,
     pub point: Script,
+    /// `point`, for pointers that are all removed.
+    pub unpoint: Script,
     pub verify: Script,
 }
 
@@ -45,7 +47,8 @@ macro_rules! scripts {
             commit_removals: script!(frees: "lua/shard.lua", "lua/ledger.lua", $layout, $($index,)? "lua/commit.lua"),
             rows: script!(reads: "lua/shard.lua", $layout, "lua/rows.lua"),
             owners: script!(reads: "lua/shard.lua", $layout, "lua/owners.lua"),
-            point: script!(frees: "lua/shard.lua", $layout, "lua/point.lua"),
+            point: script!(writes: "lua/shard.lua", $layout, "lua/point.lua"),
+            unpoint: script!(frees: "lua/shard.lua", $layout, "lua/point.lua"),
             verify: script!(reads: "lua/shard.lua", $layout, $($index,)? "lua/verify.lua"),
         }
     };
@@ -62,6 +65,7 @@ pub(super) static RESTORE: Script =
     script!(writes: "lua/shard.lua", "lua/ledger.lua", "lua/restore.lua");
 pub(super) static REWRITE: Script = script!(frees: "lua/shard.lua", "lua/rewrite.lua");
 pub(super) static DROP_DAY: Script = script!(frees: "lua/shard.lua", "lua/drop_day.lua");
+pub(super) static FORGET: Script = script!(frees: "lua/shard.lua", "lua/forget.lua");
 pub(super) static MEND: Script =
     script!(writes: "lua/shard.lua", "classic/layout.lua", "lua/verify.lua");
 pub(super) static TIDY: Script = script!(writes: "lua/shard.lua", "classic/tidy.lua");

@@ -43,7 +43,7 @@ impl RedisSite {
                 .filter(|n| n.is_power_of_two())
         };
         let keys = match (settings.layout, number("shards"), number("buckets")) {
-            (Some(Layout::Classic), ..) => Keys::Classic(classic::Keys::new(&self.table)),
+            (Some(Layout::Classic), ..) => Keys::Classic(classic::Keys::new(&self.table).into()),
             (Some(Layout::Packed), Some(shards @ ..=4096), Some(buckets)) => Keys::Packed(
                 packed::Keys::new(&self.table, Shape { shards: shards as usize, buckets }),
             ),

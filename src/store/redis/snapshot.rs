@@ -8,7 +8,7 @@ use super::connection::Request;
 use super::ledger::event_member;
 use super::lookup::{Fetched, Pointer};
 use crate::model::NameKey;
-use crate::rules::{Draft, Needs, Op};
+use crate::rules::{Draft, Op, Tally};
 use crate::{Result, UserId};
 
 /// What was read, byte for byte: the conditions on which the round's changes are stored.
@@ -38,8 +38,8 @@ impl Snapshot {
 }
 
 impl Redis {
-    /// With `hopeful`, a table row whose id is above all others is taken to be new without looking,
-    /// name and all. Storing it checks both, so a load into an empty table reads nothing.
+    /// With `hopeful`, a row that is expected to be new is not looked for. Storing it checks both its
+    /// id and its name, so a load into an empty table reads nothing.
     pub(super) async fn snapshot(
         &self,
         ops: &[&Op],
@@ -49,16 +49,15 @@ impl Redis {
         let highest = [Request::on("HGET", &self.meta, "highest_id")];
         let highest_id =
             self.server.read_by::<Option<UserId>>(&highest, deadline).await.remove(0)?.unwrap_or(0);
-        let is_new = |op: &Op, needs: &Needs| {
+        let is_new = |op: &Op| {
             hopeful
-                && matches!(op, Op::Merge(_) | Op::Restore(_))
-                && needs.id > Some(highest_id)
-                && needs.names[0].is_some()
+                && matches!(
+                    op,
+                    Op::Merge(Tally { is_new: true, name: Some(_), .. }) | Op::Restore(_)
+                )
         };
-        let needs: Vec<_> = ops
-            .iter()
-            .filter_map(|op| Some(op.needs(&self.settings)).filter(|needs| !is_new(op, needs)))
-            .collect();
+        let needs: Vec<_> =
+            ops.iter().filter(|op| !is_new(op)).map(|op| op.needs(&self.settings)).collect();
 
         let names: HashSet<_> =
             needs.iter().flat_map(|needs| needs.names.iter().flatten().cloned()).collect();

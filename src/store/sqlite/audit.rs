@@ -30,9 +30,7 @@ pub(super) async fn run(store: &Sqlite, audit: &Audit) -> Result<Vec<Finding>> {
     while let Some(first) = from {
         let zone = audit.zone.clone().unwrap_or(TimeZone::UTC);
         let cells = store
-            .read(move |t| {
-                t.list(&t.sql.rows_from, (first, SCAN_ROWS as i64), |row| Cells::read(row))
-            })
+            .read(move |t| t.list(&t.sql.rows_from, (first, SCAN_ROWS as i64), Cells::read))
             .await?;
         from = cells.get(SCAN_ROWS - 1).and_then(|last| last.id.checked_add(1));
         done += cells.len();
@@ -88,7 +86,7 @@ fn rebuild(t: &Tables) -> Result<()> {
         indexes.map(|line| line.replace("INDEX", "INDEX IF NOT EXISTS")).collect();
     // Whoever deleted a row meant the user to go, so the rest is left for an erasure to finish.
     script += &format!(
-        r#"REPLACE INTO "_{{t}}_erasures" SELECT user_id, '', {} {STRAY_EXTRAS};"#,
+        r#"REPLACE INTO "_{{t}}_erasures" SELECT user_id, 0, {} {STRAY_EXTRAS};"#,
         Time::now().millis()
     );
     script += &format!(

@@ -247,8 +247,8 @@ impl Store for Sqlite {
 
     async fn erasures(&self) -> Result<Vec<Erasure>> {
         let erasure = |row: &rusqlite::Row| {
-            let (id, key, at, id_reused): (_, String, _, _) = row.try_into()?;
-            Ok(Erasure { id, key: key.into(), at: Time::stored(at), id_reused })
+            let (id, name_digest, at, id_reused) = row.try_into()?;
+            Ok(Erasure { id, name_digest, at: Time::stored(at), id_reused })
         };
         self.read(move |t| t.list(&t.sql.all_erasures, [], erasure)).await
     }
@@ -258,22 +258,12 @@ impl Store for Sqlite {
         // pages leaves behind. Only rewriting the file removes those.
         self.file.maintain(self.file.deadline(), |db| Ok(db.execute_batch("VACUUM")?)).await?;
         self.empty_log().await?;
-        let notes = erasures.clone();
-        self.write(move |t| {
-            notes
-                .iter()
-                .try_for_each(|e| t.run(&t.sql.delete_erasure, [e.id, e.at.millis()]).map(drop))
-        })
-        .await?;
-        let emptied = self.empty_log().await;
-        if emptied.is_err() {
-            // The names are still in the file, so the next run must have something to finish.
-            let note = |t: &Tables, e: &Erasure| {
-                t.run(&t.sql.put_erasure, (e.id, e.key.as_str(), e.at.millis())).map(drop)
-            };
-            self.write(move |t| erasures.iter().try_for_each(|erasure| note(t, erasure))).await?;
-        }
-        emptied
+        let forget = |t: &Tables, note: &Erasure| {
+            t.run(&t.sql.delete_erasure, [note.id, note.at.millis()]).map(drop)
+        };
+        self.write(move |t| erasures.iter().try_for_each(|note| forget(t, note))).await?;
+        // Only the notes' ids are left by now, and the next checkpoint would take those too.
+        self.empty_log().await.or(Ok(()))
     }
 
     async fn audit(&self, audit: &Audit) -> Result<Vec<Finding>> {

@@ -28,4 +28,4 @@ CREATE TABLE "_{t}_events" (
 ) WITHOUT ROWID;
 CREATE INDEX "_{t}:arrived" ON "_{t}_events" (arrived);
 
-CREATE TABLE "_{t}_erasures" (user_id INTEGER PRIMARY KEY, name_key TEXT NOT NULL, at INTEGER NOT NULL);
+CREATE TABLE "_{t}_erasures" (user_id INTEGER PRIMARY KEY, name_digest INTEGER NOT NULL, at INTEGER NOT NULL);

@@ -81,6 +81,6 @@ statements! {
     delete_events: r#"DELETE FROM "_{t}_events" WHERE user_id = ?"#,
 
     put_erasure: r#"REPLACE INTO "_{t}_erasures" VALUES (?, ?, ?)"#,
-    all_erasures: r#"SELECT user_id, name_key, at, user_id IN (SELECT user_id FROM "{t}") FROM "_{t}_erasures""#,
+    all_erasures: r#"SELECT user_id, name_digest, at, user_id IN (SELECT user_id FROM "{t}") FROM "_{t}_erasures""#,
     delete_erasure: r#"DELETE FROM "_{t}_erasures" WHERE user_id = ? AND at = ?"#,
 }

@@ -7,7 +7,7 @@ use super::sql::Sql;
 use crate::journal::{self, Entry, OPEN_CHUNK_BYTES};
 use crate::model::NameKey;
 use crate::rules::{Change, Draft, Op, Outcome, Row};
-use crate::store::{EVENT_LIFE_MS, Marks, SeenEvent};
+use crate::store::{EVENT_LIFE_MS, Erasure, Marks, SeenEvent};
 use crate::{Error, ErrorKind, Name, Names, Result, Settings, Time, UserId};
 
 /// How many old event ids a write sweeps away, beyond as many as it may add.
@@ -149,7 +149,10 @@ impl Tables<'_> {
                     {
                         self.run(statement, [row.id])?;
                     }
-                    self.run(&self.sql.put_erasure, (row.id, row.key.as_str(), at.millis()))?;
+                    self.run(
+                        &self.sql.put_erasure,
+                        (row.id, Erasure::digest(&row.key), at.millis()),
+                    )?;
                 }
                 _ => {}
             }

@@ -98,7 +98,7 @@ impl Erase {
         };
         context.confirm(self.yes, &format!("Erase {whom}?"))?;
 
-        let result = context.book().await?.erase(&who).await?;
+        let result = context.book().await?.erase(&who).await.map_err(Failure::Write)?;
         let erased = result.erased.len() as u64;
         let sentence = format!("Erased {}.", counted(erased, "user"));
         if erased > 0 || result.unknown.is_empty() {
@@ -136,7 +136,7 @@ impl Prune {
             context.time("--before", Some(&self.before))?.expect("a given time is read or refused");
         context
             .confirm(self.yes, &format!("Drop the journal and history from before {before}?"))?;
-        let pruned = context.book().await?.prune(before).await?;
+        let pruned = context.book().await?.prune(before).await.map_err(Failure::Write)?;
         let sentence = format!(
             "Dropped {} from the journal, and older entries from the history of {}.",
             counted(pruned.logins, "login"),

@@ -50,7 +50,8 @@ impl Server {
                 _ => others.push(pair),
             }
         }
-        let others = others.join("&");
+        // tokio-postgres takes all that precedes the first `@`, wherever that is, for credentials.
+        let others = others.join("&").replace('@', "%40");
         url.set_query(Some(others.as_str()).filter(|others| !others.is_empty()));
         let tls = match mode.as_deref() {
             Some("disable" | "disabled") => Tls::Off,

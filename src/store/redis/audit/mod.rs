@@ -28,7 +28,7 @@ pub(super) async fn run(store: &Redis, audit: &Audit) -> Result<Vec<Finding>> {
         }
         other => other?,
     }
-    if audit.adopting {
+    if audit.adopting && !auditor.has_found_damage() {
         auditor.say(Severity::Note, "the recipe's keys are loginbook's from now on, with their times in UTC; old readers may go on");
     }
     Ok(auditor.findings)
@@ -41,6 +41,10 @@ impl Auditor<'_> {
 
     pub fn fault(&mut self, message: impl Into<String>) {
         self.findings.push(self.audit.fault(message));
+    }
+
+    pub fn has_found_damage(&self) -> bool {
+        self.findings.iter().any(|finding| finding.severity == Severity::Damage)
     }
 
     async fn table(&mut self) -> Result<()> {

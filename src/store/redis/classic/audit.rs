@@ -15,6 +15,9 @@ use crate::store::redis::lookup::{CALL_ITEMS, Pointer};
 use crate::store::redis::script::{MEND, TIDY};
 use crate::{Result, Severity, Time, TimeZone, UserId};
 
+/// The endings of users' keys are remembered for erasure, up to this many.
+const MOST_ENDINGS: usize = 1000;
+
 /// What a pass over the keys found.
 #[derive(Default)]
 struct Survey {
@@ -47,6 +50,10 @@ pub(in crate::store::redis) async fn run(auditor: &mut Auditor<'_>, keys: &Keys)
         }
     }
 
+    // Listing a user whose keys were not rewritten would pass their local time off as UTC.
+    if auditor.audit.adopting && auditor.has_found_damage() {
+        return Ok(());
+    }
     let mut ids: BTreeSet<_> = users.iter().map(|user| user.0).collect();
     for key in [&keys.recent, &keys.top] {
         ids.extend(members(auditor, key).await?);
@@ -60,15 +67,22 @@ pub(in crate::store::redis) async fn run(auditor: &mut Auditor<'_>, keys: &Keys)
 
 async fn survey(auditor: &mut Auditor<'_>, keys: &Keys) -> Result<Survey> {
     let (mut survey, mut scan, mut seen) = (Survey::default(), Scan::keys(0, keys.pattern()), 0);
-    let mut strays = BTreeSet::new();
+    let (mut strays, mut endings) = (BTreeSet::new(), BTreeSet::new());
     while let Some(found) = scan.next(&auditor.store.server).await? {
         seen += found.len();
         auditor.audit.progress.report("listing keys", seen, None);
         for key in found.iter().filter_map(|key| str::from_utf8(key).ok()) {
-            match keys.kind(key) {
+            let kind = keys.kind(key);
+            if let Kind::Cell(_, ending) = kind
+                && !CELLS.contains(&ending)
+                && !endings.contains(ending)
+            {
+                endings.insert(ending.to_owned());
+            }
+            match kind {
                 Kind::Cell(id, column) if CELLS.contains(&column) => _ = survey.users.entry(id).or_default(),
                 Kind::Cell(id, column) if check_column_name(column).is_ok() => survey.users.entry(id).or_default().push(column.into()),
-                Kind::Cell(..) => _ = strays.insert(format!("{key} cannot be a column under that name; it is left as it is")),
+                Kind::Cell(..) => _ = strays.insert(format!("{key} cannot be a column under that name; it stays until its user is erased")),
                 Kind::Extras(id) => _ = survey.users.entry(id).or_default(),
                 Kind::Pointer(name) => survey.names.push(name.into()),
                 Kind::NoneUser => _ = strays.insert(format!("{key} is what the recipe wrote for unknown names; it belongs to no user, and can be deleted")),
@@ -77,6 +91,13 @@ async fn survey(auditor: &mut Auditor<'_>, keys: &Keys) -> Result<Survey> {
         }
     }
     strays.into_iter().for_each(|stray| auditor.say(Severity::Warning, stray));
+    if endings.len() > MOST_ENDINGS {
+        auditor.say(Severity::Warning, format!("users have keys with over {MOST_ENDINGS} different endings; erasure removes only their columns"));
+    } else if auditor.audit.repair {
+        let found: Vec<_> =
+            endings.iter().map(|ending| ("set", format!("found:{ending}"), 1)).collect();
+        auditor.store.server.write::<()>(auditor.store.meta_call(found)).await?;
+    }
     Ok(survey)
 }
 

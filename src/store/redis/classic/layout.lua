@@ -9,18 +9,22 @@ do
   local MARCH_0000_TO_1970 = 719468
 
   local function days_before_year(year)
-    return year * 365 + floor(year / 4) - floor(year / 100) + floor(year / 400)
+    return year * 365 + (year - year % 4) / 4 - (year - year % 100) / 100 + (year - year % 400) / 400
   end
 
+  local WHOLE_SECONDS = '^%d%d%d%d%-[01]%d%-[0-3]%d [0-2]%d:[0-5]%d:[0-5]%d'
+  local ZERO = ('0'):byte()
+
+  -- By bytes, since each capture of a pattern would be a new string.
   local function parse_time(text)
-    local year, month, day, hour, minute, second, fraction =
-      text:match('^(%d%d%d%d)%-([01]%d)%-([0-3]%d) ([0-2]%d):([0-5]%d):([0-5]%d)(.*)$')
-    local millis = fraction == '' and 0 or fraction and fraction:match('^%.(%d%d%d)$')
-    if not millis then return nil end
-    month = month - 3
+    if not text:find(WHOLE_SECONDS) or #text ~= 19 and not text:find('^%.%d%d%d$', 20) then return nil end
+    local y1, y2, y3, y4, _, m1, m2, _, d1, d2, _, h1, h2, _, i1, i2, _, s1, s2, _, f1, f2, f3 = text:byte(1, 23)
+    local year, month = y1 * 1000 + y2 * 100 + y3 * 10 + y4 - 1111 * ZERO, m1 * 10 + m2 - 11 * ZERO - 3
     if month < 0 then year, month = year - 1, month + 12 end
-    local days = days_before_year(year) + floor((153 * month + 2) / 5) + day - 1 - MARCH_0000_TO_1970
-    return days >= 0 and days * DAY_MS + ((hour * 60 + minute) * 60 + second) * 1000 + millis or nil
+    local days = days_before_year(year) + floor((153 * month + 2) / 5) + d1 * 10 + d2 - 11 * ZERO - 1
+    local seconds = (h1 * 10 + h2) * 3600 + (i1 * 10 + i2) * 60 + s1 * 10 + s2 - 3661 * 11 * ZERO
+    local millis = f1 and f1 * 100 + f2 * 10 + f3 - 111 * ZERO or 0
+    return days >= MARCH_0000_TO_1970 and (days - MARCH_0000_TO_1970) * DAY_MS + seconds * 1000 + millis or nil
   end
 
   -- The logins of a batch share a few milliseconds between them.
@@ -60,6 +64,10 @@ do
     local unreadable = not (name and #name < 256) and 0 or not (count and count < 2 ^ 40) and 1 or not last and 2
     if unreadable then return nil, 'the key ' .. KEYS[place + unreadable] .. ' is missing or unreadable' end
     return pack('>I5i6Bc0', count, last, #name, name) .. (extras or '')
+  end
+
+  function layout.lacks(place)
+    return call('EXISTS', KEYS[place], KEYS[place + 1], KEYS[place + 2], KEYS[place + 3]) == 0
   end
 
   local sets, removals = {}, {}

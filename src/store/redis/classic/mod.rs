@@ -6,10 +6,10 @@ mod keys;
 
 pub(super) use keys::{Keys, Kind};
 
-use super::connection::Request;
+use super::connection::{NO_ARGUMENTS, Request};
 use super::{Redis, cursor};
 use crate::rules::Row;
-use crate::store::describe_extras;
+use crate::store::{Erasure, describe_extras};
 use crate::{Result, Stored, Time, Who};
 
 impl Keys {
@@ -19,6 +19,21 @@ impl Keys {
         let who: Vec<_> =
             pairs.iter().step_by(2).filter_map(|id| cursor::number(id)).map(Who::Id).collect();
         Ok((store.find(&who).await?.into_iter().flatten().collect(), (next != 0).then_some(next)))
+    }
+
+    /// Removes erased users' keys that adoption found but could not make columns of.
+    pub async fn remove_strays(&self, store: &Redis, erasures: &[Erasure]) -> Result<()> {
+        let meta: Vec<String> =
+            store.server.read(Request::on("HGETALL", &store.meta, &NO_ARGUMENTS)).await?;
+        let endings: Vec<_> =
+            meta.iter().step_by(2).filter_map(|field| field.strip_prefix("found:")).collect();
+        let remove = |erasure: &Erasure| {
+            let keys: Vec<_> =
+                endings.iter().map(|ending| self.cell(erasure.id, ending).to_string()).collect();
+            Request::at(0, "UNLINK", keys)
+        };
+        let gone = erasures.iter().filter(|erasure| !erasure.id_reused && !endings.is_empty());
+        store.write_in_steps(gone.map(remove).collect()).await
     }
 
     pub fn describe(&self, row: &Row) -> Vec<Stored> {

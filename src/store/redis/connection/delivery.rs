@@ -142,7 +142,9 @@ impl Passage {
     ) {
         // Redis appends the script's name and line to what a script raises.
         let details = error.details().unwrap_or_default();
-        let details = details.rsplit_once(" script: ").map_or(details, |(details, _)| details);
+        let (details, was_running) = details
+            .rsplit_once(" script: ")
+            .map_or((details, false), |(details, _)| (details, true));
         let said = || format!("{} {details}", error.code());
         let redirected = self.ask.take();
         match error.code() {
@@ -172,15 +174,14 @@ impl Passage {
                 self.answer = Some(Err(match code {
                     "NOTABLE" => vanished(),
                     "DAMAGED" => Error::damaged(format!("{details}; run `loginbook check`")),
+                    // The scripts raise those two before they write. Anything else may have come later.
+                    _ if was_running => Error::damaged(said()).with_fate(Fate::Uncertain),
                     "WRONGTYPE" => Error::damaged(
                         "a key of the table has the wrong type; run `loginbook check`",
                     ),
                     "OOM" => Error::unavailable(
                         "Redis is full; raise maxmemory, or free some with `loginbook prune`",
                     ),
-                    "ERR" if details.contains("user_script") => {
-                        Error::damaged(said()).with_fate(Fate::Uncertain)
-                    }
                     _ => Error::unavailable(said()),
                 }));
             }

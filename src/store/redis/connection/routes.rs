@@ -50,7 +50,7 @@ impl Routes {
         asked: &Endpoint,
     ) -> RedisResult<Self> {
         let table = match connection.send_packed_command(cmd("CLUSTER").arg("SLOTS")).await? {
-            Value::ServerError(error) if matches!(error.code(), "NOAUTH" | "LOADING") => {
+            Value::ServerError(error) if matches!(error.code(), "NOAUTH" | "LOADING" | "BUSY") => {
                 return Err(error.into());
             }
             Value::ServerError(_) => return Ok(Self::single(asked.clone())),

@@ -32,7 +32,7 @@ local function may_take(name_key, name, expected)
 end
 
 local verdicts, erasures, new_highest, freed_any = {}, {}, highest, false
-local from = 1
+local roughly_highest, from = tonumber(highest), 1
 while from <= #changes do
   local id, assigned, before, after, taken, expected, freed, erasure, digests, cells, days
   id, assigned, before, after, taken, expected, freed, erasure, digests, cells, days, from =
@@ -40,14 +40,15 @@ while from <= #changes do
   local place = take_keys(layout.ROW_KEYS)
   local taken_key = is_local and taken ~= '' and take_key()
   local freed_key = is_local and freed ~= '' and take_key()
-  local holds = (sound(layout.get(place, id)) or '') == before
+  local holds = (before == '' and layout.lacks(place, id) or sound(layout.get(place, id)) == before)
     and (taken == '' or may_take(taken_key, taken, expected))
     and not (is_local and assigned == 1 and not id_above(id, highest))
   verdicts[#verdicts + 1] = holds and '1' or '0'
 
   for _ = 1, cells do
-    local key, value = take_key()
+    local value
     value, from = unpack_bytes(CELL, changes, from)
+    local key = take_key()
     if holds then layout.put_cell(key, value) end
   end
   for _ = 1, days do
@@ -62,7 +63,9 @@ while from <= #changes do
     if taken_key then layout.point(taken_key, taken, id) end
     if freed_key and layout.owner(freed_key, freed) == id then layout.point(freed_key, freed, false) end
     freed_any = freed_any or freed ~= ''
-    if is_local and not before and id_above(id, new_highest) then new_highest = id end
+    if is_local and not before and tonumber(id) >= roughly_highest and id_above(id, new_highest) then
+      new_highest = id
+    end
     for i = 1, #digests, DIGEST_BYTES do ledger.add_event(id .. ':' .. sub(digests, i, i + DIGEST_BYTES - 1)) end
     if erasure ~= '' then erasures[#erasures + 1], erasures[#erasures + 2] = id, erasure end
   end

@@ -83,11 +83,11 @@ do
   end
 
   -- `result` must hold no name or id: erasure does not look into markers.
-  function ledger.save(result)
+  function ledger.save(result, unswept)
     for _, day in ipairs(days) do save_day(day) end
     if first_login ~= shard.first_login then call('HSET', shard.key, 'first_login', first_login) end
     call_with('ZADD', events_key, events)
     mark(result)
-    sweep()
+    if not unswept then sweep() end
   end
 end

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::tally::{QUARTER_MS, Tally};
-use super::{BUCKETS_A_CALL, Keys, fields};
+use super::{BUCKETS_A_CALL, Keys};
 use crate::model::{NameKey, Order};
-use crate::store::redis::{Redis, audit::Auditor, script::REBUILD};
+use crate::store::redis::{audit::Auditor, script::REBUILD};
 use crate::store::{Marks, unique};
 use crate::{Error, Result, UserId};
 
@@ -55,7 +55,7 @@ pub(in crate::store::redis) async fn run(auditor: &mut Auditor<'_>, keys: &Keys)
             ..Marks::default()
         })
         .await?;
-    auditor.pointers(&all_names(store, keys).await?, &rows).await
+    auditor.pointers(&keys.all_names(store, |_| true).await?, &rows).await
 }
 
 async fn count_rows(
@@ -102,18 +102,6 @@ fn adds_up(counted: &Tally, before: &Tally, after: &Tally) -> bool {
     counted.users.abs_diff(after.users) <= writes
         && distance(&counted.by_count, &after.by_count, 0) <= 2 * writes
         && distance(&counted.by_quarter, &after.by_quarter, after.horizon) <= 2 * writes
-}
-
-async fn all_names(store: &Redis, keys: &Keys) -> Result<Vec<NameKey>> {
-    let (mut names, mut from) = (Vec::new(), Some(0));
-    while let Some(bucket) = from {
-        let pairs;
-        (pairs, from) = keys.read_buckets(store, "names", bucket).await?;
-        names.extend(
-            fields(&pairs).filter_map(|(name, _)| str::from_utf8(name).ok().map(NameKey::from)),
-        );
-    }
-    Ok(names)
 }
 
 async fn rebuild(auditor: &Auditor<'_>, keys: &Keys, shard: usize) -> Result<()> {

@@ -1,8 +1,8 @@
 -- A packed shard's index: its leading users by count and by last login, and a tally (a hash) of
 --
 --   users                    how many there are
---   c<count>                 how many have that count
---   q<quarter>               how many last logged in during that quarter of an hour, from `horizon` on
+--   <count>                  how many have that count
+--   -<quarter>               how many last logged in during that quarter of an hour, from `horizon` on
 --   top_floor, recent_floor  `score:id` of the best user cut from a set; it has everyone above them
 --   moves                    how many changes the tally has seen
 
@@ -10,18 +10,22 @@ local new_index
 do
   local QUARTER_MS, QUARTERS_KEPT, QUARTERS_A_DAY = 900000, 35 * 96, 96
   local floor = math.floor
+  -- A value this long makes Redis keep the tally as a hash table. The compact form is searched from
+  -- its start for each of the hundreds of fields that a batch changes.
+  local ABOUT = 'The numbers of users with each login count, and, negated, with each quarter-hour of last login.'
 
   local function leaders(key, limit, floor_field, floor_text)
     local set, size, scored, unscored, must_cut = {}, read('ZCARD', key), {}, {}, false
     local floor_score, floor_id = (floor_text or '-1:'):match('(.*):(.*)')
     floor_score = tonumber(floor_score)
+    set.least = floor_score
 
     local function leads(score, id)
       return score and (score > floor_score or score == floor_score and sorts_before(floor_id, id))
     end
 
     function set.move(id, old, new)
-      if leads(new, id) then
+      if new and new > floor_score or leads(new, id) then
         local n = #scored
         scored[n + 1], scored[n + 2] = new, id
       elseif leads(old, id) then
@@ -51,11 +55,10 @@ do
     return set
   end
 
-  local function add_up(tally_key, prefix, changes)
+  local function add_up(tally_key, sign, changes)
     for number, change in pairs(changes) do
-      if change ~= 0 then
-        local field = prefix .. number
-        if call('HINCRBY', tally_key, field, change) == 0 then call('HDEL', tally_key, field) end
+      if change ~= 0 and call('HINCRBY', tally_key, sign * number, change) == 0 then
+        call('HDEL', tally_key, sign * number)
       end
     end
   end
@@ -63,8 +66,8 @@ do
   -- Lets go of up to ten days of quarters that have grown old.
   local function advance_horizon(tally_key, horizon, wanted)
     local old = {}
-    for quarter = horizon, math.min(wanted, horizon + 10 * QUARTERS_A_DAY) - 1 do old[#old + 1] = 'q' .. quarter end
-    call('HSET', tally_key, 'horizon', horizon + #old)
+    for quarter = horizon, math.min(wanted, horizon + 10 * QUARTERS_A_DAY) - 1 do old[#old + 1] = -quarter end
+    call('HSET', tally_key, 'horizon', horizon + #old, 'about', ABOUT)
     call_with('HDEL', tally_key, old)
   end
 
@@ -95,7 +98,10 @@ do
     function index.move(_, id, before, after)
       local old_count, old_last = weigh(before, -1)
       local count, last = weigh(after, 1)
-      if count ~= old_count then top.move(id, old_count, count) end
+      -- Most users are nowhere near the top.
+      if count ~= old_count and ((count or 0) >= top.least or (old_count or 0) >= top.least) then
+        top.move(id, old_count, count)
+      end
       if last ~= old_last then recent.move(id, old_last, last) end
       if not after then
         top.forget(id)
@@ -113,8 +119,8 @@ do
       if moves == 0 then return end
       call('HINCRBY', tally_key, 'moves', moves)
       if users ~= 0 then call('HINCRBY', tally_key, 'users', users) end
-      add_up(tally_key, 'c', counts)
-      add_up(tally_key, 'q', quarters)
+      add_up(tally_key, 1, counts)
+      add_up(tally_key, -1, quarters)
       if not tally[3] or wanted_horizon > horizon + QUARTERS_A_DAY then
         advance_horizon(tally_key, horizon, wanted_horizon)
       end

@@ -10,6 +10,7 @@ mod tally;
 pub(super) use keys::{DEFAULT_CAPACITY, Keys, MAX_CAPACITY, Shape};
 
 use super::{Redis, cursor, lookup::decode, script::SCAN};
+use crate::model::NameKey;
 use crate::rules::{Row, codec};
 use crate::{Error, Result, Stored};
 
@@ -28,6 +29,24 @@ impl Keys {
             )
         };
         Ok((fields(&pairs).map(row).collect::<Result<_>>()?, next))
+    }
+
+    /// The names whose pointers `wanted` picks.
+    pub async fn all_names(
+        &self,
+        store: &Redis,
+        wanted: impl Fn(&[u8]) -> bool,
+    ) -> Result<Vec<NameKey>> {
+        let (mut names, mut from) = (Vec::new(), Some(0));
+        while let Some(bucket) = from {
+            let pairs;
+            (pairs, from) = self.read_buckets(store, "names", bucket).await?;
+            let picked = fields(&pairs).filter(|(_, pointer)| wanted(pointer));
+            names.extend(
+                picked.filter_map(|(name, _)| str::from_utf8(name).ok().map(NameKey::from)),
+            );
+        }
+        Ok(names)
     }
 
     async fn read_buckets(

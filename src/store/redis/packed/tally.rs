@@ -33,10 +33,10 @@ impl Tally {
                 b"horizon" => self.horizon = number,
                 b"top_floor" => self.top_floor = floor(),
                 b"recent_floor" => self.recent_floor = floor(),
-                [b'c', count @ ..] => {
-                    self.by_count.extend(cursor::number(count).map(|count| (count, number)))
+                [b'0'..=b'9', ..] => {
+                    self.by_count.extend(cursor::number(field).map(|count| (count, number)))
                 }
-                [b'q', quarter @ ..] => {
+                [b'-', quarter @ ..] => {
                     self.by_quarter.extend(cursor::number(quarter).map(|quarter| (quarter, number)))
                 }
                 _ => {}

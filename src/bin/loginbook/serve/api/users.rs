@@ -200,9 +200,8 @@ pub async fn erase(
         let _room = room;
         app.book.erase(&[Who::Id(id)]).await
     });
-    let result = erasure.await.map_err(Problem::internal).and_then(|done| Ok(done?));
-    // It has several steps, and those before the one that failed are not undone.
-    let result = result.map_err(Problem::uncertain)?;
+    let result = erasure.await.map_err(|error| Problem::internal(error).uncertain())?;
+    let result = result.map_err(|error| Problem::from(error).of_write())?;
     match result.unknown.first() {
         Some(who) => Err(who.not_found().into()),
         None => Ok(StatusCode::NO_CONTENT),
