@@ -190,7 +190,7 @@ impl Relational {
     }
 }
 
-/// The reference table in SQLite, as durable as loginbook's and with the same cache and checkpoints.
+/// The reference table in SQLite, as durable as loginbook's and with the same pages, cache and checkpoints.
 pub struct Embedded {
     connection: Arc<Mutex<rusqlite::Connection>>,
     users: usize,
@@ -202,7 +202,7 @@ impl Embedded {
     pub fn new(users: usize) -> Self {
         let directory = tempfile::tempdir().unwrap();
         let connection = rusqlite::Connection::open(directory.path().join("baseline.db")).unwrap();
-        let schema = "pragma journal_mode = wal; pragma synchronous = full; pragma cache_size = -131072; pragma wal_autocheckpoint = 32768;
+        let schema = "pragma page_size = 2048; pragma journal_mode = wal; pragma synchronous = full; pragma cache_size = -131072; pragma wal_autocheckpoint = 65536;
             create table login (user_id integer primary key, name text not null unique, login_times integer not null, last_login_time text);
             create index top on login (login_times); create index recent on login (last_login_time); begin";
         connection.execute_batch(schema).unwrap();

@@ -15,7 +15,19 @@ pub async fn timed(command: &mut Command) -> Sample {
 }
 
 async fn import(table: &Table, file: &Path) -> Sample {
-    timed(table.place.process().args(["import", "--tz", "UTC"]).arg(file)).await
+    let of_database = file
+        .extension()
+        .is_some_and(|extension| extension == "db")
+        .then_some(["--source-table", "login"]);
+    timed(
+        table
+            .place
+            .process()
+            .args(["import", "--tz", "UTC"])
+            .args(of_database.iter().flatten())
+            .arg(file),
+    )
+    .await
 }
 
 pub async fn against_loaders() {
@@ -87,7 +99,10 @@ pub async fn each_format() {
 
 fn write_source(format: &str, directory: &Path, rows: usize) -> std::path::PathBuf {
     const HEADER: [&str; 4] = ["user_id", "name", "login_times", "last_login_time"];
-    let (path, csv) = (directory.join("source"), csv_with(directory, rows, plain));
+    let (path, csv) = (
+        directory.join(if format.ends_with("SQLite") { "source.db" } else { "source" }),
+        csv_with(directory, rows, plain),
+    );
     let users = (1..=rows)
         .map(|id| [id.to_string(), name(id), first_count(id).to_string(), cell(first_time(id))]);
     let logins = (0..rows).map(|n| {

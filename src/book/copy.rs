@@ -46,7 +46,9 @@ impl Book {
 
         // Before the rows: an event id without its login would make a retry count for nothing.
         let mut events = source.events().await?;
+        copy.defer_lists(true).await?;
         let users = self.copy_rows(&*copy, &mut digest).await?;
+        copy.defer_lists(false).await?;
         let last_login = |id: UserId| {
             users.binary_search_by_key(&id, |user| user.0).ok().map(|user| users[user].1)
         };

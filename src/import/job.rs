@@ -25,6 +25,9 @@ pub(super) struct Job {
     caller: Weak<()>,
 }
 
+/// From here on, ordering the lists once at the end is quicker than keeping them in order.
+const MANY_USERS: usize = 50_000;
+
 pub(super) async fn run(book: Book, source: Source, options: Import) -> Result<Summary> {
     let caller = Arc::new(());
     let job = Job { book, options, runtime: Handle::current(), caller: Arc::downgrade(&caller) };
@@ -72,6 +75,8 @@ impl Job {
                 return Err(summary.refusal());
             }
             if plan.is_empty() {
+                // The run before may have been killed with only the lists left to do.
+                lease.map(|_lease| self.defer_lists(false)).transpose()?;
                 return Ok(summary);
             }
             let lease = match lease {
@@ -91,8 +96,16 @@ impl Job {
             // Until the source's ids are in, none of them must be assigned to somebody else.
             let marks = Marks { highest_id: people.highest_id(), ..Marks::default() };
             self.wait(async { self.book.store().await?.advance(marks).await })?;
-            plan.write(self, &lease, &people, &mut records, &mut summary)?;
-            return Ok(summary);
+            // Catching up holds back other writers, so this is only for a table that has none yet.
+            if people.iter().len() >= MANY_USERS && self.wait(self.book.census(&[]))?.users == 0 {
+                self.defer_lists(true)?;
+            }
+            let written = plan.write(self, &lease, &people, &mut records, &mut summary);
+            return written.and(self.defer_lists(false)).map(|()| summary);
         }
+    }
+
+    fn defer_lists(&self, defer: bool) -> Result<()> {
+        self.wait(async { self.book.store().await?.defer_lists(defer).await })
     }
 }

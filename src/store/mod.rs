@@ -120,6 +120,12 @@ pub(crate) trait Store: Send + Sync {
 
     async fn set_status(&self, status: Status) -> Result<()>;
 
+    /// Lets a store put off ordering its lists while many rows are loaded, or has it catch up. The
+    /// lists are right all along, if slow. Long.
+    async fn defer_lists(&self, _defer: bool) -> Result<()> {
+        Ok(())
+    }
+
     /// Takes or renews the table's one lease for `holder`, or with `keep` false gives it back.
     #[cfg_attr(not(feature = "import"), expect(dead_code))]
     async fn lease(&self, holder: u64, keep: bool) -> Result<bool>;

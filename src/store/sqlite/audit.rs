@@ -79,11 +79,7 @@ fn structure_faults(t: &Tables) -> Result<Vec<String>> {
 }
 
 fn rebuild(t: &Tables) -> Result<()> {
-    let indexes = include_str!("schema.sql")
-        .lines()
-        .filter(|line| line.starts_with("CREATE") && line.contains("INDEX"));
-    let mut script: String =
-        indexes.map(|line| line.replace("INDEX", "INDEX IF NOT EXISTS")).collect();
+    let mut script = t.sql.create_indexes();
     // Whoever deleted a row meant the user to go, so the rest is left for an erasure to finish.
     script += &format!(
         r#"REPLACE INTO "_{{t}}_erasures" SELECT user_id, 0, {} {STRAY_EXTRAS};"#,

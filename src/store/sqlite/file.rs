@@ -15,13 +15,14 @@ pub(super) const APPLICATION_ID: i32 = 0x4c67_426b;
 
 const READERS: usize = 4;
 
-/// A batch touches pages all over four B-trees. Checkpoints that are rare (every 128 MB of log)
-/// write each page back once, and not once for every batch that touched it.
+/// A batch touches pages all over four B-trees. Small pages mean less to write for each, and
+/// checkpoints that are rare (every 128 MB of log) write a page back once, not once for every batch.
 const PRAGMAS: &str = "
+    PRAGMA page_size = 2048;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
-    PRAGMA wal_autocheckpoint = 32768;
+    PRAGMA wal_autocheckpoint = 65536;
     PRAGMA journal_size_limit = 268435456;
     PRAGMA cache_size = -131072;
 ";

@@ -172,6 +172,12 @@ impl Store for Sqlite {
         self.write(move |t| t.run(&t.sql.put_meta, ("status", status.to_string())).map(drop)).await
     }
 
+    /// Each transaction of a load would rewrite most pages of the two indexes; sorting once does not.
+    async fn defer_lists(&self, defer: bool) -> Result<()> {
+        let script = if defer { self.sql.drop_lists.clone() } else { self.sql.create_indexes() };
+        self.write(move |t| Ok(t.db.execute_batch(&script)?)).await
+    }
+
     async fn lease(&self, holder: u64, keep: bool) -> Result<bool> {
         self.write(move |t| {
             let (now, holder) = (Time::now().millis(), holder.cast_signed());

@@ -6,7 +6,10 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 
 use super::file::{APPLICATION_ID, File, enable_wal};
-use super::{Sqlite, sql::Sql};
+use super::{
+    Sqlite,
+    sql::{SCHEMA, Sql},
+};
 use crate::store::{Found, Site, Status, Store, read_settings, settings_fields, vanished};
 use crate::{Error, Result, Settings};
 
@@ -71,7 +74,7 @@ impl Site for SqliteSite {
         let create = move |db: &rusqlite::Transaction| {
             if read_meta(db, &sql)?.is_none() {
                 db.pragma_update(None, "application_id", APPLICATION_ID)?;
-                db.execute_batch(&sql.for_table(include_str!("schema.sql")))?;
+                db.execute_batch(&sql.for_table(SCHEMA))?;
                 for field in settings_fields(&settings, status) {
                     db.execute(&sql.put_meta, field)?;
                 }

@@ -16,10 +16,21 @@ macro_rules! statements {
 }
 
 impl Sql {
+    /// Makes whichever of the schema's indexes are missing.
+    pub fn create_indexes(&self) -> String {
+        let indexes =
+            SCHEMA.lines().filter(|line| line.starts_with("CREATE") && line.contains("INDEX"));
+        self.for_table(
+            &indexes.map(|line| line.replace("INDEX", "INDEX IF NOT EXISTS")).collect::<String>(),
+        )
+    }
+
     pub fn for_table(&self, text: &str) -> String {
         text.replace("{t}", &self.table)
     }
 }
+
+pub(super) const SCHEMA: &str = include_str!("schema.sql");
 
 const ROWS: &str = r#"SELECT user_id, name, login_times, last_login_time, extras
     FROM "{t}" LEFT JOIN "_{t}_extras" USING (user_id)"#;
@@ -60,6 +71,7 @@ statements! {
     recent: page("last_login_time", "<", "DESC", ""),
     top: page("login_times", "<", "DESC", "AND login_times > 0"),
     idle: page("last_login_time", ">", "ASC", ""),
+    drop_lists: r#"DROP INDEX IF EXISTS "_{t}:top"; DROP INDEX IF EXISTS "_{t}:recent""#,
     user_count: r#"SELECT count(*) FROM "{t}""#,
     users_above: r#"SELECT count(*) FROM "{t}" WHERE login_times > ?"#,
     users_since: r#"SELECT count(*) FROM "{t}" WHERE last_login_time >= ?"#,

@@ -94,7 +94,8 @@ impl Tables<'_> {
             let rest = &ops[outcomes.len()..];
             // Rows that someone inserted with plain SQL have held their ids too.
             let held = self.value(&self.sql.highest_held, [])?.unwrap_or(0);
-            let mut draft = Draft::new(self.settings, self.marks()?.highest_id.max(held));
+            let ever_held = self.value(&self.sql.get_meta, ["highest_id"])?.unwrap_or(0);
+            let mut draft = Draft::new(self.settings, held.max(ever_held));
             let mut unreadable = None;
             let loaded = rest.iter().take_while(|op| {
                 self.load(&mut draft, op, held).map_err(|e| unreadable = Some(e)).is_ok()
@@ -167,7 +168,12 @@ impl Tables<'_> {
             self.run(&self.sql.sweep_events, (expired, (added + SWEEP) as i64))?;
         }
         self.advance(Marks {
-            highest_id: changes.iter().map(|change| change.id).max().unwrap_or(0),
+            highest_id: changes
+                .iter()
+                .filter(|change| change.before.is_none() || change.after.is_none())
+                .map(|change| change.id)
+                .max()
+                .unwrap_or(0),
             first_login: kept()
                 .flat_map(|change| &change.entries)
                 .filter(|entry| !entry.failed)

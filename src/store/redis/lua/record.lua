@@ -94,7 +94,9 @@ while from <= #logins do
   local status, last, failed, row = DEFERRED, NEVER, 0, rows[seat]
   if not replayed then
     -- A user's later logins follow a deferred one, so that they keep their order.
-    if row and not deferred[seat] then status, last, failed, row = record(row, id, name_key, at, kind, event, attempt) end
+    if row and not deferred[seat] then
+      status, last, failed, row = record(row, id, name_key, at, kind, event, attempt)
+    end
     if status == COUNTED then
       rows[seat] = row
       journal(day, entry, kind == FAILED and NEVER or at)
