@@ -48,10 +48,11 @@ pub async fn process() {
 
 pub async fn each() {
     let mut columns = Vec::new();
-    for kind in Kind::ALL {
-        for users in [1000, users()] {
-            let table = Table::new(kind, users).await;
-            table.month_of_logins(thirty_days_ago()).await;
+    for users in [1000, users()] {
+        let source = Table::new(Kind::Packed, users).await;
+        source.month_of_logins(thirty_days_ago()).await;
+        for kind in Kind::ALL {
+            let table = source.copied(kind).await;
             let mut figures = questions(&table).await;
             figures.extend(changes(&table).await);
             columns.push((format!("{} {users}", table.label()), figures));
@@ -105,14 +106,6 @@ async fn questions(table: &Table) -> Vec<(String, String)> {
     let fifty: Vec<_> =
         (0..50).map(|_| format!("name={}", name(Choice::Uniform.pick(table.users)))).collect();
     let browser = ureq::agent();
-    let sign_in = browser
-        .get(format!("http://127.0.0.1:{}/sign-in?token={TOKEN}", service.port))
-        .config()
-        .max_redirects(0)
-        .build()
-        .call()
-        .unwrap();
-    let cookie = sign_in.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
     for (work, path) in [
         ("50 users in one request", format!("/v1/users?{}", fifty.join("&"))),
         ("page: overview", "/".into()),
@@ -123,8 +116,7 @@ async fn questions(table: &Table) -> Vec<(String, String)> {
     ] {
         let request = browser
             .get(format!("http://127.0.0.1:{}{path}", service.port))
-            .header("authorization", format!("Bearer {TOKEN}"))
-            .header("cookie", cookie);
+            .header("authorization", format!("Bearer {TOKEN}"));
         let sample =
             once(async { request.config().max_redirects(0).build().call().unwrap() }).await;
         assert_eq!(sample.1.status(), 200, "{path}");

@@ -24,12 +24,9 @@ pub async fn run() {
     .await;
     sql.run("alter table logins add index (user_id, at)").await;
     sql.run("analyze table logins").await;
-    let mut tables = Vec::new();
-    for kind in [Kind::Packed, Kind::Classic, Kind::Sqlite] {
-        let table = Table::new(kind, users()).await;
-        table.month_of_logins(since).await;
-        tables.push(table);
-    }
+    let packed = Table::new(Kind::Packed, users()).await;
+    packed.month_of_logins(since).await;
+    let tables = [packed.copied(Kind::Classic).await, packed.copied(Kind::Sqlite).await, packed];
 
     let (mut activity, mut top, mut connection) =
         (Board::default(), Board::default(), sql.connections(1).await.remove(0));

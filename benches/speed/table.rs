@@ -149,6 +149,13 @@ impl Table {
         .await;
     }
 
+    /// The same on another store, which is much quicker than recording it all again.
+    pub async fn copied(&self, kind: Kind) -> Self {
+        let copy = Self::empty(kind, self.users, &[]).await;
+        self.book.copy_to(&copy.book, None).await.unwrap();
+        copy
+    }
+
     pub async fn verify(&self) {
         let (mut counts, mut all) = (Vec::new(), self.book.all_users().await.unwrap());
         while let Some(users) = all.next().await.unwrap() {
