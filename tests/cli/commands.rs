@@ -182,3 +182,18 @@ fn damage_is_exit_status_1() {
     run(&place, "check --repair").success();
     run(&place, "check").success();
 }
+
+/// Large enough for the lists' indexes to be built at the end.
+#[test]
+fn a_large_load_into_an_empty_file_leaves_it_whole() {
+    let place = Place::new(Kind::Sqlite);
+    let rows: String = (1..=50_000).map(|id| format!("{id},user {id},{id}\n")).collect();
+    std::fs::write(
+        place.directory.path().join("users.csv"),
+        format!("user_id,name,login_times\n{rows}"),
+    )
+    .unwrap();
+    run(&place, "import users.csv").success();
+    assert_eq!(json(&place, "top -n 1")["users"][0]["user_id"], 50_000);
+    run(&place, "check").success();
+}
