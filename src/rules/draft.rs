@@ -97,7 +97,7 @@ pub(crate) struct Draft {
     users: Vec<Change>,
     by_id: HashMap<UserId, usize>,
     by_name: HashMap<NameKey, usize>,
-    freed_names: HashSet<NameKey>,
+    moved_names: HashSet<NameKey>,
     seen_events: HashSet<(UserId, EventKey)>,
     /// The user that the running op is about.
     subject: Option<UserId>,
@@ -111,7 +111,7 @@ impl Draft {
             users: Vec::new(),
             by_id: HashMap::default(),
             by_name: HashMap::default(),
-            freed_names: HashSet::default(),
+            moved_names: HashSet::default(),
             seen_events: HashSet::default(),
             subject: None,
         }
@@ -138,20 +138,21 @@ impl Draft {
 
     /// Runs ops in order, and gives each one's user and outcome.
     ///
-    /// Changes must be storable one without another, so this stops before an op that mentions a
-    /// name which an earlier one gave up. That op goes into the next draft.
+    /// This stops before an op that mentions a name which an earlier one gave up, or gave to a stored
+    /// user; that op goes into the next draft. Changes must be storable one without another, and an
+    /// op's event id was looked up for whoever had the name when the draft was loaded.
     pub fn run<'a>(
         &mut self,
         ops: impl IntoIterator<Item = &'a Op>,
     ) -> Vec<(Option<UserId>, Result<Outcome>)> {
         let outcome = |op: &Op| {
-            if !self.freed_names.is_empty()
+            if !self.moved_names.is_empty()
                 && op
                     .needs(&self.settings)
                     .names
                     .iter()
                     .flatten()
-                    .any(|key| self.freed_names.contains(key))
+                    .any(|key| self.moved_names.contains(key))
             {
                 return None;
             }
@@ -335,6 +336,7 @@ impl Draft {
             None => {
                 let old = std::mem::replace(&mut self.row(user).key, key.clone());
                 self.free_name(&old);
+                self.moved_names.insert(key.clone());
                 self.by_name.insert(key, user);
             }
         }
@@ -344,7 +346,7 @@ impl Draft {
 
     fn free_name(&mut self, key: &NameKey) {
         self.by_name.remove(key);
-        self.freed_names.insert(key.clone());
+        self.moved_names.insert(key.clone());
     }
 
     /// The row of a user found through the maps, which makes that user the op's subject.

@@ -13,6 +13,7 @@ each_store!(
     case_is_folded_on_request,
     a_bad_login_fails_alone,
     given_ids_rename_unless_the_login_is_older,
+    a_retry_is_recognised_under_a_name_from_its_own_batch,
     failed_attempts_do_not_push_logins_out_of_history,
     huge_ids_keep_every_digit_and_cost_little,
     reading_and_refused_writes_create_nothing,
@@ -154,6 +155,17 @@ async fn given_ids_rename_unless_the_login_is_older(place: Place) {
         (vec!["anne", "ann"], vec![7, 8], 3)
     );
     assert_sound(&book).await;
+}
+
+async fn a_retry_is_recognised_under_a_name_from_its_own_batch(place: Place) {
+    let book = place.book_with(Settings { ids: Ids::Given, ..Settings::default() }).await;
+    record_all(&book, [login("ann", "2024-01-01").with_id(7).event_id("e1")]).await;
+    record_all(
+        &book,
+        [login("anne", "2024-01-02").with_id(7), login("anne", "2024-01-01").event_id("e1")],
+    )
+    .await;
+    assert_eq!(book.show(7).await.unwrap().user.login_times, 2);
 }
 
 async fn failed_attempts_do_not_push_logins_out_of_history(place: Place) {
