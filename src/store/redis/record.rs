@@ -108,10 +108,18 @@ impl Redis {
     /// Finds an id for each login that came without one, if its name has a key.
     async fn aim<'a>(&self, ops: &'a [Op], deadline: Instant) -> Result<Vec<Aimed<'a>>> {
         let mut logins: Vec<_> = {
+            // A stale hint sends its login the long way, where it could be overtaken by a later login
+            // of the same user, if that one came by id.
+            let all_by_name =
+                ops.iter().filter_map(Op::as_live_login).all(|event| event.id.is_none());
             let hints = lock(&self.hints);
             let aim = |event: &'a Event| {
                 let name = event.name.as_ref().map(|name| name.key(self.settings.names));
-                Aimed { event, id: event.id.or_else(|| hints.get(name.as_ref()?)), name }
+                Aimed {
+                    event,
+                    id: event.id.or_else(|| hints.get(name.as_ref().filter(|_| all_by_name)?)),
+                    name,
+                }
             };
             ops.iter().filter_map(Op::as_live_login).map(aim).collect()
         };
