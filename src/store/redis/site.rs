@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
-use super::classic::{self, Kind};
+use super::classic::{self, CELLS, Kind};
 use super::connection::{NO_ARGUMENTS, Request, Server, slot_of};
 use super::keys::{self, Keys};
 use super::packed::{self, DEFAULT_CAPACITY, MAX_CAPACITY, Shape};
@@ -81,10 +81,8 @@ impl RedisSite {
             // A user who may not SCAN can still have a table.
             let Ok(Some(found)) = scan.next(&self.server).await else { break };
             let of_recipe = |key: &Vec<u8>| {
-                matches!(
-                    keys.kind(&String::from_utf8_lossy(key)),
-                    Kind::Cell(_, "name" | "login_times" | "last_login_time")
-                )
+                let key = String::from_utf8_lossy(key);
+                matches!(keys.kind(&key), Kind::Cell(_, cell) if CELLS.contains(&cell))
             };
             is_recipe |= found.iter().any(of_recipe);
             if is_recipe {
@@ -167,13 +165,8 @@ impl Site for RedisSite {
                 let ours = found.filter(|&key| {
                     key != meta && !matches!(keys.kind(key), Kind::Foreign | Kind::NoneUser)
                 });
-                self.server
-                    .write_all::<()>(
-                        &ours
-                            .map(|key| Request::on("UNLINK", key, &NO_ARGUMENTS))
-                            .collect::<Vec<_>>(),
-                    )
-                    .await?;
+                let unlink = |key| Request::on("UNLINK", key, &NO_ARGUMENTS);
+                self.server.write_all::<()>(&ours.map(unlink).collect::<Vec<_>>()).await?;
             }
         }
         self.server.write(Request::on("UNLINK", &meta, &NO_ARGUMENTS)).await

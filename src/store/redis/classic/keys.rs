@@ -6,7 +6,7 @@ use crate::UserId;
 use crate::store::redis::keys::Shard;
 
 /// The cells that every row has, in the order in which `layout.lua` takes their keys.
-pub(super) const CELLS: [&str; 3] = ["name", "login_times", "last_login_time"];
+pub(in crate::store::redis) const CELLS: [&str; 3] = ["name", "login_times", "last_login_time"];
 
 pub(in crate::store::redis) struct Keys {
     table: String,

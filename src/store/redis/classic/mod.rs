@@ -4,7 +4,7 @@ pub(super) mod audit;
 mod cells;
 mod keys;
 
-pub(super) use keys::{Keys, Kind};
+pub(super) use keys::{CELLS, Keys, Kind};
 
 use super::connection::{NO_ARGUMENTS, Request};
 use super::{Redis, cursor};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Keys;
 use crate::model::Position;
-use crate::store::redis::connection::Request;
+use crate::store::redis::connection::{NO_ARGUMENTS, Request};
 use crate::store::redis::cursor::{self, Scan};
 use crate::store::redis::{Redis, ordering::parse_floor};
 use crate::{Result, Time};
@@ -23,25 +23,27 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    fn add(&mut self, pairs: &[Vec<u8>]) {
+    fn parse(pairs: Vec<Vec<u8>>) -> Self {
+        let mut tally = Self::default();
         for [field, value] in pairs.as_chunks().0 {
             let number = cursor::number(value).unwrap_or(0);
             let floor = || Some(parse_floor(&String::from_utf8_lossy(value)));
             match &field[..] {
-                b"users" => self.users = number,
-                b"moves" => self.moves = number,
-                b"horizon" => self.horizon = number,
-                b"top_floor" => self.top_floor = floor(),
-                b"recent_floor" => self.recent_floor = floor(),
+                b"users" => tally.users = number,
+                b"moves" => tally.moves = number,
+                b"horizon" => tally.horizon = number,
+                b"top_floor" => tally.top_floor = floor(),
+                b"recent_floor" => tally.recent_floor = floor(),
                 [b'0'..=b'9', ..] => {
-                    self.by_count.extend(cursor::number(field).map(|count| (count, number)))
+                    tally.by_count.extend(cursor::number(field).map(|count| (count, number)))
                 }
-                [b'-', quarter @ ..] => {
-                    self.by_quarter.extend(cursor::number(quarter).map(|quarter| (quarter, number)))
-                }
+                [b'-', quarter @ ..] => tally
+                    .by_quarter
+                    .extend(cursor::number(quarter).map(|quarter| (quarter, number))),
                 _ => {}
             }
         }
+        tally
     }
 }
 
@@ -53,14 +55,9 @@ impl Keys {
     /// A tally has a field for each different count, and a shard of L logins has fewer than √(2L).
     pub(super) async fn tallies(&self, store: &Redis) -> Result<Vec<Tally>> {
         let requests: Vec<_> = (0..self.shards.len())
-            .map(|shard| Request::on("HGETALL", &self.index(shard, "tally"), &[""; 0]))
+            .map(|shard| Request::on("HGETALL", &self.index(shard, "tally"), &NO_ARGUMENTS))
             .collect();
-        let tally = |pairs: Vec<Vec<u8>>| {
-            let mut tally = Tally::default();
-            tally.add(&pairs);
-            tally
-        };
-        Ok(store.server.read_all(&requests).await?.into_iter().map(tally).collect())
+        Ok(store.server.read_all(&requests).await?.into_iter().map(Tally::parse).collect())
     }
 
     pub async fn user_count(&self, store: &Redis) -> Result<u64> {
