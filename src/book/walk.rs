@@ -189,20 +189,28 @@ impl Book {
 
     /// Every id, ascending.
     pub(crate) async fn ids(&self) -> Result<Vec<UserId>> {
-        let mut ids = Vec::new();
-        self.scan(|user| ids.push(user.id)).await?;
+        let (store, mut ids) = (self.store().await?, Vec::new());
+        self.in_steps(|from| store.scan_ids(from), |&id| ids.push(id)).await?;
         ids.sort_unstable();
         ids.dedup();
         Ok(ids)
     }
 
-    pub(super) async fn scan(&self, mut visit: impl FnMut(&Summary)) -> Result<()> {
+    pub(super) async fn scan(&self, visit: impl FnMut(&Summary)) -> Result<()> {
         let store = self.store().await?;
-        let total = self.table.watch(store.user_count().await)? as usize;
+        self.in_steps(|from| store.scan(from), visit).await
+    }
+
+    async fn in_steps<T, Step: Future<Output = Result<(Vec<T>, Option<u64>)>>>(
+        &self,
+        step: impl Fn(u64) -> Step,
+        mut visit: impl FnMut(&T),
+    ) -> Result<()> {
+        let total = self.table.watch(self.store().await?.user_count().await)? as usize;
         let (mut from, mut done) = (Some(0), 0);
         while let Some(place) = from {
             let users;
-            (users, from) = store.scan(place).await?;
+            (users, from) = self.table.watch(step(place).await)?;
             users.iter().for_each(&mut visit);
             done += users.len();
             self.progress.report("scanning users", done, Some(total));

@@ -1,4 +1,4 @@
-//! The stored form of a [`Row`], which `row.lua` reads and writes too. Integers are big-endian.
+//! The stored form of a [`Row`], which `record.lua` reads and writes too. Integers are big-endian.
 //!
 //! | part | fields |
 //! |---|---|
@@ -22,10 +22,23 @@ pub(crate) fn put_time(out: &mut Vec<u8>, time: Option<Time>) {
     out.put_int(time.map_or(-1, Time::millis), TIME_BYTES);
 }
 
+pub(crate) fn put_count(out: &mut Vec<u8>, count: u64) {
+    out.put_uint(count, COUNT_BYTES);
+}
+
 /// Appends `bytes` after their length, which takes `width` bytes.
 pub(crate) fn put(out: &mut Vec<u8>, width: usize, bytes: &[u8]) {
     out.put_uint(bytes.len() as u64, width);
     out.put_slice(bytes);
+}
+
+/// Appends what `write` does, after its length.
+pub(crate) fn put_with(out: &mut Vec<u8>, width: usize, write: impl FnOnce(&mut Vec<u8>)) {
+    out.put_bytes(0, width);
+    let start = out.len();
+    write(out);
+    let length = out.len() - start;
+    (&mut out[start - width..]).put_uint(length as u64, width);
 }
 
 pub(super) fn put_text(out: &mut Vec<u8>, text: &str) {
@@ -54,7 +67,7 @@ pub(super) fn take_text<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
 impl Row {
     pub fn encode(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(64);
-        out.put_uint(self.count, COUNT_BYTES);
+        put_count(&mut out, self.count);
         put_time(&mut out, self.last);
         put(&mut out, 1, self.name.as_str().as_bytes());
         self.put_extras(&mut out);
@@ -75,7 +88,7 @@ impl Row {
         if has_origin || has_activity {
             put_time(out, self.created);
             put_time(out, self.tallied_until);
-            out.put_uint(self.carried, COUNT_BYTES);
+            put_count(out, self.carried);
         }
         if has_activity {
             out.put_u32(self.failed);

@@ -105,6 +105,12 @@ pub(crate) trait Store: Send + Sync {
     /// throughout comes at least once, and just once where [`Self::ordered`] can give `None`.
     async fn scan(&self, from: u64) -> Result<(Vec<Summary>, Option<u64>)>;
 
+    /// As [`Self::scan`], for a store that can find ids sooner than rows. It may give ids that have no row.
+    async fn scan_ids(&self, from: u64) -> Result<(Vec<UserId>, Option<u64>)> {
+        let (users, next) = self.scan(from).await?;
+        Ok((users.iter().map(|user| user.id).collect(), next))
+    }
+
     async fn user_count(&self) -> Result<u64>;
 
     /// For each count, how many users have a higher one.

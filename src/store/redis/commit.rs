@@ -97,8 +97,15 @@ impl Redis {
                 .map_err(before_any_row)?;
         }
         let groups = self.group_changes(&changes, &setbacks);
-        let call =
-            |(turn, group)| self.commit_call(writer, turn, group, &changes, &snapshot, &epochs);
+        // One taken name holds up all of an insert, so a second try settles each change by itself.
+        let call = |(turn, group)| {
+            (fruitless == 0)
+                .then(|| self.insert_call(writer, turn, group, &changes, &epochs))
+                .flatten()
+                .unwrap_or_else(|| {
+                    self.commit_call(writer, turn, group, &changes, &snapshot, &epochs)
+                })
+        };
         let requests: Vec<_> = groups.iter().enumerate().map(call).collect();
         for (group, reply) in
             groups.iter().zip(self.server.write_by::<Vec<u8>>(writer, &requests, deadline).await)
@@ -189,7 +196,6 @@ impl Redis {
             let epoch = epochs.get(group.shard).map(u64::to_string);
             let (cells, entries) = (self.cells(change), journal::by_day(&change.entries));
 
-            codec::put(&mut packed, 1, change.id.to_string().as_bytes());
             packed.put_u8(change.assigned.into());
             codec::put(&mut packed, 4, before);
             codec::put(&mut packed, 4, &after);
@@ -224,13 +230,13 @@ impl Redis {
         let scripts = self.keys.scripts();
         let script = if only_removes { &scripts.commit_removals } else { &scripts.commit };
         let mut call = self.ledger_call(script, group.shard, writer, turn, &days);
+        self.keys.declare_rows(&mut call, &members().map(|change| change.id).collect::<Vec<_>>());
         self.keys.declare_index(&mut call, group.shard);
         call.key(&self.keys.shards()[group.shard].erasures);
         if self.is_local() {
             call.key(&self.meta);
         }
         for change in members() {
-            self.keys.declare_row(&mut call, change.id);
             let names = [change.name_taken(), change.name_freed()]
                 .into_iter()
                 .flatten()

@@ -3,7 +3,7 @@
 //! Private keys start with `<table>:_` and never end in `:id`, so no name's key can be one of them.
 
 use super::connection::slot_of;
-use super::script::{self, Call, Scripts};
+use super::script::{self, Call, Scripts, Texts};
 use super::{classic, packed};
 use crate::UserId;
 use crate::model::Day;
@@ -89,11 +89,20 @@ impl Keys {
         }
     }
 
-    pub fn declare_row(&self, call: &mut Call, id: UserId) {
+    /// Gives the layout's `rows.lua` what it takes.
+    pub fn declare_rows(&self, call: &mut Call, ids: &[UserId]) {
         match self {
-            Self::Classic(keys) => keys.row(id).into_iter().for_each(|key| _ = call.key(key)),
-            Self::Packed(keys) => _ = call.key(keys.rows(keys.row_bucket(id))),
+            Self::Classic(keys) => {
+                ids.iter().flat_map(|&id| keys.row(id)).for_each(|key| _ = call.key(key))
+            }
+            Self::Packed(keys) => {
+                keys.declare_long_rows(call);
+                ids.iter().for_each(|&id| _ = call.key(keys.rows(keys.row_bucket(id))));
+            }
         }
+        let mut texts = Texts::default();
+        ids.iter().for_each(|id| texts.spell(id));
+        call.texts(&texts);
     }
 
     pub fn declare_name(&self, call: &mut Call, name: &str) {
@@ -103,7 +112,7 @@ impl Keys {
         };
     }
 
-    /// Gives `layout.open_index` what it takes.
+    /// Gives the layout's index what it takes.
     pub fn declare_index(&self, call: &mut Call, shard: usize) {
         match self {
             Self::Classic(keys) => _ = call.key(&keys.recent).key(&keys.top).key(&keys.latest),

@@ -66,6 +66,12 @@ pub(super) struct Group {
     pub places: Vec<usize>,
 }
 
+impl Group {
+    pub fn pick<T: Copy>(&self, items: &[T]) -> Vec<T> {
+        self.places.iter().map(|&place| items[place]).collect()
+    }
+}
+
 /// Sorts places into groups that are each fit for one script call, keeping their order within a shard.
 pub(super) fn group(shards: impl IntoIterator<Item = (usize, usize)>) -> Vec<Group> {
     let (mut groups, mut open) = (Vec::<Group>::new(), Vec::<Option<usize>>::new());
@@ -94,17 +100,17 @@ impl Redis {
         call
     }
 
-    /// Runs a reading script over `groups`, with `fill` to add each item to its call.
-    pub(super) async fn read_groups<T: FromRedisValue>(
+    /// Runs a reading script over `groups`, with `fill` to complete each call.
+    async fn read_groups<T: FromRedisValue>(
         &self,
         script: &'static Script,
         groups: &[Group],
-        fill: impl Fn(&mut Call, usize),
+        fill: impl Fn(&mut Call, &Group),
         deadline: Instant,
     ) -> Result<Vec<T>> {
         let request = |group: &Group| {
             let mut call = self.call(script, group.shard);
-            group.places.iter().for_each(|&place| fill(&mut call, place));
+            fill(&mut call, group);
             call.finish()
         };
         let requests: Vec<_> = groups.iter().map(request).collect();
@@ -118,8 +124,10 @@ impl Redis {
         deadline: Instant,
     ) -> Result<Vec<Option<Vec<u8>>>> {
         let groups = group(names.iter().map(|name| self.keys.shard_of_name(name)).enumerate());
-        let fill = |call: &mut Call, place: usize| {
-            self.keys.declare_name(call.arg(names[place].as_str()), &names[place])
+        let fill = |call: &mut Call, group: &Group| {
+            for name in group.places.iter().map(|&place| &names[place]) {
+                self.keys.declare_name(call.arg(name.as_str()), name);
+            }
         };
         let replies: Vec<Vec<Value>> =
             self.read_groups(&self.keys.scripts().owners, &groups, fill, deadline).await?;
@@ -136,16 +144,12 @@ impl Redis {
 
     pub(super) async fn fetch(&self, ids: &[UserId], deadline: Instant) -> Result<Vec<Fetched>> {
         let groups = group(ids.iter().map(|&id| self.keys.shard_of_user(id)).enumerate());
-        let fill =
-            |call: &mut Call, place: usize| self.keys.declare_row(call.arg(ids[place]), ids[place]);
-        let replies: Vec<Vec<Value>> =
-            self.read_groups(&self.keys.scripts().rows, &groups, fill, deadline).await?;
+        let fill = |call: &mut Call, group: &Group| self.keys.declare_rows(call, &group.pick(ids));
+        let replies: Vec<(u64, Vec<Value>)> =
+            self.read_groups(&self.keys.scripts().fetch, &groups, fill, deadline).await?;
         let mut fetched = vec![Fetched::default(); ids.len()];
-        for (group, reply) in groups.iter().zip(replies) {
-            let mut reply = reply.into_iter();
-            let epoch =
-                reply.next().and_then(|epoch| u64::from_redis_value(epoch).ok()).unwrap_or(0);
-            group.places.iter().zip(reply).for_each(|(&place, row)| {
+        for (group, (epoch, rows)) in groups.iter().zip(replies) {
+            group.places.iter().zip(rows).for_each(|(&place, row)| {
                 fetched[place] = Fetched { bytes: into_bytes(row), epoch }
             });
         }

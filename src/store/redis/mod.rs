@@ -1,9 +1,9 @@
 //! A table on Redis or Valkey: one node, a Sentinel group or a Cluster, in either layout.
 //!
-//! A write takes one of two ways. A login by a known user goes through `record`, one script call that
-//! reads and writes the row in place. Everything else goes through `commit`, which applies
-//! [`crate::rules`] on the client and stores the result by compare-and-set. The layouts differ only in
-//! where a row and the index are kept, which `classic` and `packed` tell the shared scripts.
+//! A login by a known user goes through `record`, one script call that reads and writes the row in
+//! place. Every other write goes through `commit`, which applies [`crate::rules`] on the client and
+//! stores the result by compare-and-set, or through `insert` if it is all new rows. The layouts differ
+//! only in where rows, names and the index are kept, which `classic` and `packed` tell the shared scripts.
 
 mod audit;
 mod claims;
@@ -13,6 +13,7 @@ mod connection;
 mod cursor;
 mod erasure;
 mod hints;
+mod insert;
 mod keys;
 mod ledger;
 mod lookup;
@@ -39,7 +40,7 @@ use super::{Audit, Erasure, LEASE_MS, Marks, SeenEvent, Status, Store, Summary, 
 use crate::journal::{Chunk, Entry};
 use crate::model::{Day, Order, Position};
 use crate::rules::{Op, Outcome, Row};
-use crate::{Finding, Result, Settings, Stored, Time, Who};
+use crate::{Finding, Result, Settings, Stored, Time, UserId, Who};
 
 struct Redis {
     server: Arc<Server>,
@@ -133,6 +134,18 @@ impl Store for Redis {
             Keys::Packed(keys) => keys.scan(self, from).await?,
         };
         Ok((rows.iter().map(Summary::from).collect(), next))
+    }
+
+    async fn scan_ids(&self, from: u64) -> Result<(Vec<UserId>, Option<u64>)> {
+        let (ids, next) = match &self.keys {
+            Keys::Classic(keys) => keys.scan_ids(self, from).await?,
+            Keys::Packed(keys) => keys.scan_ids(self, from).await?,
+        };
+        if next.is_none() {
+            // Plain commands cannot tell an empty table from one that has gone.
+            self.marks().await?;
+        }
+        Ok((ids, next))
     }
 
     async fn user_count(&self) -> Result<u64> {

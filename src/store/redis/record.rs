@@ -1,8 +1,7 @@
 //! The short way for a login by a known user: one call to `record.lua`, shared with its neighbours.
 
-use std::io::Write;
-
 use bytes::{Buf, BufMut};
+use foldhash::{HashMap, HashMapExt};
 use redis::Value;
 use tokio::time::Instant;
 
@@ -78,11 +77,11 @@ impl Redis {
         );
         let requests: Vec<_> =
             groups.iter().map(|group| self.record_call(writer, group, &logins)).collect();
-        for (group, reply) in
-            groups.iter().zip(self.server.write_by::<Vec<Value>>(writer, &requests, deadline).await)
-        {
-            let mut reply = match reply {
-                Ok(reply) => reply.into_iter().map(into_bytes),
+        let replies =
+            self.server.write_by::<(Vec<u8>, Vec<Value>)>(writer, &requests, deadline).await;
+        for (group, reply) in groups.iter().zip(replies) {
+            let (verdicts, rows) = match reply {
+                Ok(reply) => reply,
                 Err(error) => {
                     group
                         .places
@@ -91,12 +90,12 @@ impl Redis {
                     continue;
                 }
             };
-            let verdicts = reply.next().flatten().unwrap_or_default();
             let mut verdicts = verdicts.as_slice();
-            for (&place, row) in group.places.iter().zip(reply) {
+            for (&place, row) in group.places.iter().zip(rows) {
                 let Aimed { name, id, .. } = &logins[place];
                 outcomes[place] =
-                    read_outcome(&mut verdicts, id.unwrap_or_default(), row).transpose();
+                    read_outcome(&mut verdicts, id.unwrap_or_default(), into_bytes(row))
+                        .transpose();
                 if let (None, Some(name)) = (&outcomes[place], name) {
                     lock(&self.hints).forget(name);
                 }
@@ -142,34 +141,37 @@ impl Redis {
     }
 
     fn record_call(&self, writer: &Writer, group: &Group, logins: &[Aimed]) -> Request {
-        let (mut days, mut packed, mut part) =
-            (Days::default(), Vec::with_capacity(64 * group.places.len()), Vec::new());
-        let members = || {
-            group
-                .places
-                .iter()
-                .map(|&place| &logins[place])
-                .filter_map(|login| Some((login, login.id?)))
-        };
-        let mut put = |packed: &mut Vec<u8>, width, write: &dyn Fn(&mut Vec<u8>)| {
-            part.clear();
-            write(&mut part);
-            codec::put(packed, width, &part);
-        };
-        for (Aimed { event, name, .. }, id) in members() {
-            put(&mut packed, 1, &|out| _ = write!(out, "{id}"));
+        let count = group.places.len();
+        let (mut ids, mut seats) = (Vec::with_capacity(count), HashMap::with_capacity(count));
+        let (mut packed, mut spans) =
+            (Vec::with_capacity(48 * count), Vec::with_capacity(5 * count));
+        let (mut days, mut journal) = (Days::default(), Vec::<Vec<u8>>::new());
+        let members = group.places.iter().map(|&place| &logins[place]);
+        for (Aimed { event, name, .. }, id) in members.filter_map(|login| Some((login, login.id?)))
+        {
+            packed.put_u16(*seats.entry(id).or_insert_with(|| {
+                ids.push(id);
+                ids.len() as u16
+            }));
             codec::put(&mut packed, 2, name.as_deref().unwrap_or_default().as_bytes());
             codec::put_time(&mut packed, Some(event.at));
             packed.put_u8(if event.failed { 1 } else { 2 * u8::from(event.origin == Origin::Now) });
             codec::put(&mut packed, 1, event.key.as_ref().map_or(&[], |key| key));
-            put(&mut packed, 2, &|out| put_attempt(out, event.at, &event.details));
-            packed.put_u16(days.number(event.at.day()) as u16);
-            put(&mut packed, 1, &|out| event.entry(id).encode(out));
+            codec::put_with(&mut packed, 2, |out| put_attempt(out, event.at, &event.details));
+
+            let day = days.number(event.at.day());
+            journal.resize(journal.len().max(day), Vec::new());
+            let entries = &mut journal[day - 1];
+            let offset = entries.len();
+            event.entry(id).encode(entries);
+            spans.put_u16(day as u16);
+            spans.put_u16(offset as u16);
+            spans.put_u8((entries.len() - offset) as u8);
         }
         let mut call = self.ledger_call(&self.keys.scripts().record, group.shard, writer, 0, &days);
+        self.keys.declare_rows(&mut call, &ids);
         self.keys.declare_index(&mut call, group.shard);
-        members().for_each(|(_, id)| self.keys.declare_row(&mut call, id));
-        call.arg(self.settings.history).arg(packed).finish()
+        call.arg(self.settings.history).arg(packed).arg(spans).arg(journal).finish()
     }
 }
 

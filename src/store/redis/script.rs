@@ -1,11 +1,13 @@
 //! The Lua scripts, put together from their parts, and calls to them.
 
 use std::fmt::Display;
+use std::io::Write;
 use std::sync::LazyLock;
 
 use redis::{Arg, Cmd, RedisWrite, ToRedisArgs};
 
 use super::connection::Request;
+use crate::rules::codec;
 
 pub(super) struct Script {
     source: &'static str,
@@ -28,10 +30,11 @@ macro_rules! script {
 /// The scripts that are the same for both layouts but for the parts that say where things are.
 pub(super) struct Scripts {
     pub record: Script,
+    pub insert: Script,
     pub commit: Script,
     /// `commit`, for changes that only take away.
     pub commit_removals: Script,
-    pub rows: Script,
+    pub fetch: Script,
     pub owners: Script,
     pub point: Script,
     /// `point`, for pointers that are all removed.
@@ -40,22 +43,29 @@ pub(super) struct Scripts {
 }
 
 macro_rules! scripts {
-    ($layout:literal $(, $index:literal)?) => {
+    (rows: $rows:literal, names: $names:literal, index: $($index:literal),+; fill: $fill:literal) => {
         Scripts {
-            record: script!(writes: "lua/shard.lua", "lua/ledger.lua", $layout, $($index,)? "lua/record.lua"),
-            commit: script!(writes: "lua/shard.lua", "lua/ledger.lua", $layout, $($index,)? "lua/commit.lua"),
-            commit_removals: script!(frees: "lua/shard.lua", "lua/ledger.lua", $layout, $($index,)? "lua/commit.lua"),
-            rows: script!(reads: "lua/shard.lua", $layout, "lua/rows.lua"),
-            owners: script!(reads: "lua/shard.lua", $layout, "lua/owners.lua"),
-            point: script!(writes: "lua/shard.lua", $layout, "lua/point.lua"),
-            unpoint: script!(frees: "lua/shard.lua", $layout, "lua/point.lua"),
-            verify: script!(reads: "lua/shard.lua", $layout, $($index,)? "lua/verify.lua"),
+            record: script!(writes: "lua/shard.lua", "lua/ledger.lua", $rows, $($index,)+ "lua/record.lua"),
+            insert: script!(writes: "lua/shard.lua", "lua/ledger.lua", $($index,)+ $fill, "lua/insert.lua"),
+            commit: script!(writes: "lua/shard.lua", "lua/ledger.lua", $rows, $($index,)+ $names, "lua/commit.lua"),
+            commit_removals: script!(frees: "lua/shard.lua", "lua/ledger.lua", $rows, $($index,)+ $names, "lua/commit.lua"),
+            fetch: script!(reads: "lua/shard.lua", $rows, "lua/fetch.lua"),
+            owners: script!(reads: "lua/shard.lua", $names, "lua/owners.lua"),
+            point: script!(writes: "lua/shard.lua", $names, "lua/point.lua"),
+            unpoint: script!(frees: "lua/shard.lua", $names, "lua/point.lua"),
+            verify: script!(reads: "lua/shard.lua", $rows, $($index,)+ "lua/verify.lua"),
         }
     };
 }
 
-pub(super) static CLASSIC: Scripts = scripts!("classic/layout.lua");
-pub(super) static PACKED: Scripts = scripts!("packed/layout.lua", "packed/index.lua");
+pub(super) static CLASSIC: Scripts = scripts! {
+    rows: "classic/rows.lua", names: "classic/names.lua", index: "classic/index.lua";
+    fill: "classic/fill.lua"
+};
+pub(super) static PACKED: Scripts = scripts! {
+    rows: "packed/rows.lua", names: "packed/names.lua", index: "packed/leaders.lua", "packed/index.lua";
+    fill: "packed/fill.lua"
+};
 
 pub(super) static CREATE: Script = script!(writes: "lua/create.lua");
 pub(super) static META: Script = script!(frees: "lua/meta.lua");
@@ -67,11 +77,32 @@ pub(super) static REWRITE: Script = script!(frees: "lua/shard.lua", "lua/rewrite
 pub(super) static DROP_DAY: Script = script!(frees: "lua/shard.lua", "lua/drop_day.lua");
 pub(super) static FORGET: Script = script!(frees: "lua/shard.lua", "lua/forget.lua");
 pub(super) static MEND: Script =
-    script!(writes: "lua/shard.lua", "classic/layout.lua", "lua/verify.lua");
+    script!(writes: "lua/shard.lua", "classic/rows.lua", "classic/index.lua", "lua/verify.lua");
 pub(super) static TIDY: Script = script!(writes: "lua/shard.lua", "classic/tidy.lua");
-pub(super) static SCAN: Script = script!(reads: "lua/shard.lua", "packed/scan.lua");
-pub(super) static REBUILD: Script =
-    script!(writes: "lua/shard.lua", "packed/layout.lua", "packed/index.lua", "packed/rebuild.lua");
+pub(super) static SCAN: Script =
+    script!(reads: "lua/shard.lua", "packed/buckets.lua", "packed/scan.lua");
+pub(super) static UNLISTED: Script = script!(reads: "lua/shard.lua", "packed/relist.lua");
+pub(super) static RELIST: Script = script!(writes: "lua/shard.lua", "packed/relist.lua");
+pub(super) static REBUILD: Script = script!(writes: "lua/shard.lua", "packed/buckets.lua", "packed/leaders.lua", "packed/rebuild.lua");
+
+/// A list that a script gets through `take_texts`.
+#[derive(Default)]
+pub(super) struct Texts {
+    count: usize,
+    bytes: Vec<u8>,
+}
+
+impl Texts {
+    pub fn push(&mut self, text: impl AsRef<[u8]>) {
+        self.count += 1;
+        codec::put(&mut self.bytes, 4, text.as_ref());
+    }
+
+    pub fn spell(&mut self, value: impl Display) {
+        self.count += 1;
+        codec::put_with(&mut self.bytes, 4, |out| _ = write!(out, "{value}"));
+    }
+}
 
 /// A call that is being put together. Keys and arguments go in the order that the parts take them.
 pub(super) struct Call {
@@ -99,6 +130,10 @@ impl Call {
     pub fn arg(&mut self, argument: impl ToRedisArgs) -> &mut Self {
         self.arguments.arg(argument);
         self
+    }
+
+    pub fn texts(&mut self, texts: &Texts) -> &mut Self {
+        self.arg(texts.count).arg(&texts.bytes)
     }
 
     pub fn finish(&self) -> Request {

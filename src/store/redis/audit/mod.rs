@@ -129,12 +129,9 @@ impl Auditor<'_> {
         for (done, group) in groups.iter().enumerate() {
             self.audit.progress.report("checking lists", done, Some(groups.len()));
             let mut call = store.call(script, group.shard);
+            store.keys.declare_rows(&mut call, &group.pick(ids));
             store.keys.declare_index(&mut call, group.shard);
             call.arg(if mends { "mend" } else { "look" });
-            group
-                .places
-                .iter()
-                .for_each(|&place| store.keys.declare_row(call.arg(ids[place]), ids[place]));
             wrong.extend(match mends {
                 true => store.server.write::<Vec<String>>(call.finish()).await?,
                 false => store.server.read(call.finish()).await?,

@@ -87,15 +87,7 @@ impl Cells {
     /// What the keys should hold for `row`, or without one.
     pub fn wanted(&self, row: Option<&Row>) -> Vec<Option<Vec<u8>>> {
         let Some(row) = row else { return vec![None; self.values.len()] };
-        let mut extras = Vec::new();
-        row.put_extras(&mut extras);
-        let cells =
-            [Some(row.name.to_string()), Some(row.count.to_string()), row.last.map(Time::cell)];
-        let own = cells
-            .into_iter()
-            .map(|cell| cell.map(String::into_bytes))
-            .chain([Some(extras).filter(|extras| !extras.is_empty())]);
-        own.chain(self.values[ROW_KEYS..].iter().cloned()).collect()
+        values_of(row).into_iter().chain(self.values[ROW_KEYS..].iter().cloned()).collect()
     }
 
     /// Whether the keys already say `row`. Extras can say the same in more bytes than they need.
@@ -105,4 +97,16 @@ impl Cells {
         stored.as_ref() == Some(row)
             && self.wanted(Some(row))[..CELLS.len()] == self.values[..CELLS.len()]
     }
+}
+
+/// What a row's own keys hold, in the order of [`Keys::row`].
+pub(super) fn values_of(row: &Row) -> [Option<Vec<u8>>; ROW_KEYS] {
+    let mut extras = Vec::new();
+    row.put_extras(&mut extras);
+    [
+        Some(row.name.as_str().into()),
+        Some(row.count.to_string().into()),
+        row.last.map(|last| last.cell().into()),
+        Some(extras).filter(|extras| !extras.is_empty()),
+    ]
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use crate::UserId;
 use crate::store::redis::keys::Shard;
 
-/// The cells that every row has, in the order in which `layout.lua` takes their keys.
+/// The cells that every row has, in the order in which `rows.lua` takes their keys.
 pub(in crate::store::redis) const CELLS: [&str; 3] = ["name", "login_times", "last_login_time"];
 
 pub(in crate::store::redis) struct Keys {

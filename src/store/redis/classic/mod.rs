@@ -7,18 +7,43 @@ mod keys;
 pub(super) use keys::{CELLS, Keys, Kind};
 
 use super::connection::{NO_ARGUMENTS, Request};
+use super::script::{Call, Texts};
 use super::{Redis, cursor};
 use crate::rules::Row;
 use crate::store::{Erasure, describe_extras};
-use crate::{Result, Stored, Time, Who};
+use crate::{Result, Stored, Time, UserId, Who};
 
 impl Keys {
-    pub async fn scan(&self, store: &Redis, from: u64) -> Result<(Vec<Row>, Option<u64>)> {
+    pub async fn scan_ids(&self, store: &Redis, from: u64) -> Result<(Vec<UserId>, Option<u64>)> {
         let step = Request::on("ZSCAN", &self.recent, (from, "COUNT", cursor::STEP));
         let (next, pairs): (u64, Vec<Vec<u8>>) = store.server.read(step).await?;
-        let who: Vec<_> =
-            pairs.iter().step_by(2).filter_map(|id| cursor::number(id)).map(Who::Id).collect();
-        Ok((store.find(&who).await?.into_iter().flatten().collect(), (next != 0).then_some(next)))
+        let ids = pairs.iter().step_by(2).filter_map(|id| cursor::number(id)).collect();
+        Ok((ids, (next != 0).then_some(next)))
+    }
+
+    pub async fn scan(&self, store: &Redis, from: u64) -> Result<(Vec<Row>, Option<u64>)> {
+        let (ids, next) = self.scan_ids(store, from).await?;
+        let who: Vec<_> = ids.into_iter().map(Who::Id).collect();
+        Ok((store.find(&who).await?.into_iter().flatten().collect(), next))
+    }
+
+    /// Gives `fill.lua` every key of these users, and its value.
+    pub fn declare_fill(&self, call: &mut Call, rows: &[&Row]) {
+        let mut values = Texts::default();
+        for row in rows {
+            let own = self.row(row.id).into_iter().zip(cells::values_of(row));
+            for (key, value) in own.filter_map(|(key, value)| Some((key, value?))) {
+                call.key(key);
+                values.push(value);
+            }
+            for (column, value) in &row.columns {
+                call.key(self.cell(row.id, column));
+                values.push(value);
+            }
+            call.key(self.pointer(&row.key));
+            values.spell(row.id);
+        }
+        call.texts(&values);
     }
 
     /// Removes erased users' keys that adoption found but could not make columns of.

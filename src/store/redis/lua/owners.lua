@@ -5,5 +5,5 @@
 -- Result  each pointer, or false
 
 local result = {}
-for name in take_argument do result[#result + 1] = layout.owner(take_key(), name) end
+for name in take_argument do result[#result + 1] = names.owner(take_key(), name) end
 return result

@@ -8,6 +8,7 @@
 local key, denied = ARGV[1], {}
 local needed = {
   { 'DEL', key }, { 'HDEL', key, 0 }, { 'HINCRBY', key, 0, 0 }, { 'HSET', key, 0, 0 },
+  { 'HSETNX', key, 0, 0 }, { 'MSETNX', key, 0 },
   { 'LPUSH', key, 0 }, { 'LREM', key, 0, 0 }, { 'LSET', key, 0, 0 }, { 'LTRIM', key, 0, 0 },
   { 'MSET', key, 0 }, { 'RPUSH', key, 0 }, { 'ZADD', key, 0, 0 }, { 'ZRANGE', key, 0, 0 },
   { 'ZREM', key, 0 }, { 'ZREMRANGEBYRANK', key, 0, 0 }, { 'ZREVRANK', key, 0 },

@@ -7,11 +7,11 @@
 local result = {}
 for name in take_argument do
   local key, expected, wanted = take_key(), take_argument(), take_argument()
-  local found = layout.owner(key, name) or ''
+  local found = names.owner(key, name) or ''
   -- Finding what is wanted means that this request has run before, or another to the same end.
   local holds = found == expected or found == wanted
-  if holds and found .. wanted ~= '' then layout.point(key, name, wanted ~= '' and wanted) end
+  if holds and found .. wanted ~= '' then names.point(key, name, wanted ~= '' and wanted) end
   result[#result + 1] = holds and 1 or 0
 end
-layout.save()
+names.save()
 return result

@@ -24,29 +24,33 @@ local function take_argument()
   return ARGV[arguments_taken]
 end
 
+-- Takes a number, and then that many texts, end to end, each after its length. Gives them as a list.
+-- One long argument costs Redis less than many short ones.
+local function take_texts()
+  local count = tonumber(take_argument())
+  local texts = { unpack_bytes('>' .. ('I4c0'):rep(count), take_argument()) }
+  texts[count + 1] = nil
+  return texts
+end
+
 local function refuse(code, detail)
   error(redis.error_reply(code .. ' ' .. detail))
+end
+
+local function refuse_any(damage)
+  local _, first = next(damage)
+  if first then refuse('DAMAGED', first) end
 end
 
 local function wrong_type(key)
   return 'the key ' .. key .. ' has the wrong type'
 end
 
--- Gives the reply, or nil and a description if the key has the wrong type.
-local function try_read(command, key, ...)
+local function read(command, key, ...)
   local reply = redis.pcall(command, key, ...)
   if type(reply) ~= 'table' or not reply.err then return reply end
-  if sub(reply.err, 1, 9) ~= 'WRONGTYPE' then error(reply) end
-  return nil, wrong_type(key)
-end
-
-local function sound(value, damage)
-  if damage then refuse('DAMAGED', damage) end
-  return value
-end
-
-local function read(...)
-  return sound(try_read(...))
+  if sub(reply.err, 1, 9) == 'WRONGTYPE' then refuse('DAMAGED', wrong_type(key)) end
+  error(reply)
 end
 
 -- Runs a command on however many values; `unpack` alone stops at 8,000. Gives the sum of the replies.
@@ -72,10 +76,12 @@ local function id_above(id, highest)
   return sub(id, 1, 1) ~= '-' and (#id > #highest or #id == #highest and sorts_before(highest, id))
 end
 
+local clock
+
 -- The server's clock: ages are then right whatever the clients' clocks say.
 local function now_ms()
-  local time = call('TIME')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
+  clock = clock or call('TIME')
+  return clock[1] * 1000 + math.floor(clock[2] / 1000)
 end
 
 -- A row's count and last login; nothing for no row.

@@ -2,11 +2,13 @@
 -- and writing it. It mirrors `Row::record`; the property test holds the two to one model. Whatever
 -- needs more (a new user, a new name, a damaged row) is deferred to the client.
 --
--- KEYS    shard, ledger, index; then the row keys of each login
--- ARGV    shard, ledger, index; how many attempts history keeps; the logins, end to end, each as LOGIN
--- Result  the outcomes, end to end, each as OUTCOME; then each login's row afterwards, or false
+-- KEYS    shard, ledger, rows, index
+-- ARGV    shard, ledger, rows, index; how many attempts history keeps; the logins, end to end, each as
+--         LOGIN; where each one's journal entry is, as SPAN; and for each day all its entries
+-- Result  the outcomes, end to end, each as OUTCOME; each login's row afterwards, or false
 
-local LOGIN = '>Bc0I2c0i6BBc0I2c0I2Bc0' -- id, name key or '', time, kind, event or '', attempt, day, entry
+local LOGIN = '>I2I2c0i6BBc0I2c0' -- seat, name key or '', time, kind, event or '', attempt
+local SPAN, SPAN_BYTES = '>I2I2B', 5 -- day, offset, length
 local OUTCOME = '>Bi6I4' -- status, previous login, previous failed attempts
 local FAILED, HAPPENING_NOW = 1, 2
 local DEFERRED, COUNTED, DUPLICATE = 0, 1, 2
@@ -16,8 +18,8 @@ local HEAD, ORIGIN, ORIGIN_BYTES = '>I5i6Bc0', '>i6i6I5', 17
 local ORIGIN_AND_ACTIVITY = '>c17I4i6BBI2c0I3c0I3c0'
 local UP_TO_HISTORY = '>I5i6Bc0c17I4i6BBI2c0I3c0I3'
 
-local index = layout.open_index()
-local history_limit, logins = tonumber(take_argument()), take_argument()
+local history_limit, logins, spans = tonumber(take_argument()), take_argument(), take_argument()
+local ids, move = rows.ids, index.move
 
 -- Files an attempt in the history that `text` has from `from` to its end (see history.rs). Gives the
 -- entries before the attempt, the rest, and their number: one copy fewer than joining them here.
@@ -44,7 +46,7 @@ local function without_activity(row, from, count, last)
 end
 
 -- Gives the status, the last login and the failed attempts before, and the row afterwards.
-local function record(row, id, name_key, at, kind, event, attempt)
+local function record(row, seat, name_key, at, kind, event, attempt)
   local count, last, name, from = unpack_bytes(HEAD, row)
   local origin, failed, last_failed, logins_kept, failures_kept, key, columns, failures
   if #row >= from + ORIGIN_BYTES then
@@ -56,7 +58,7 @@ local function record(row, id, name_key, at, kind, event, attempt)
   end
   if name_key ~= '' and name_key ~= (key == '' and name or key) then return DEFERRED, NEVER, 0, false end
   if event ~= '' then
-    local member = id .. ':' .. event
+    local member = ids[seat] .. ':' .. event
     if ledger.has_event(member) then return DUPLICATE, last, failed, row end
     ledger.add_event(member)
   end
@@ -69,6 +71,7 @@ local function record(row, id, name_key, at, kind, event, attempt)
   else
     count = count + 1
     if at > last then last = at end
+    move(seat, ids[seat], count - 1, last_before, count, last)
     if at > last_failed or at == last_failed and kind == HAPPENING_NOW then failed = 0 end
     earlier, later, logins_kept = remember(row, from, logins_kept, attempt, at)
   end
@@ -76,49 +79,50 @@ local function record(row, id, name_key, at, kind, event, attempt)
     last_failed, logins_kept, failures_kept, #key, key, #columns, columns, #failures) .. failures .. earlier .. later
 end
 
-local replayed = ledger.replayed()
-local get, journal, ROW_KEYS = layout.get, ledger.journal, layout.ROW_KEYS
-local result, outcomes = { replayed }, {}
--- Each user has a seat: their id, where their keys are, their row as found and as it is now.
-local seats, ids, places, found, rows, deferred = {}, {}, {}, {}, {}, {}
-local n, users, from, place = 0, 0, 1, take_keys(0)
-while from <= #logins do
-  local id, name_key, at, kind, event, attempt, day, entry
-  id, name_key, at, kind, event, attempt, day, entry, from = unpack_bytes(LOGIN, logins, from)
-  local seat = seats[id]
-  if not seat then
-    users = users + 1
-    local row = get(place, id) or false
-    seat, seats[id], ids[users], places[users], found[users], rows[users] = users, users, id, place, row, row
+-- `uncounted` are the numbers of the logins, from 0 and ascending, whose entries are left out.
+local function journal(uncounted, earliest)
+  local days = {}
+  for entries in take_argument do days[#days + 1] = entries end
+  for i = #uncounted, 1, -1 do
+    local day, offset, length = unpack_bytes(SPAN, spans, uncounted[i] * SPAN_BYTES + 1)
+    days[day] = sub(days[day], 1, offset) .. sub(days[day], offset + length + 1)
   end
-  local status, last, failed, row = DEFERRED, NEVER, 0, rows[seat]
+  for day, entries in ipairs(days) do ledger.journal(day, entries, earliest) end
+end
+
+local replayed, found = ledger.replayed(), rows.found
+local current, deferred = { unpack(found) }, {}
+local outcomes, afterwards, uncounted, earliest, from = {}, {}, {}, NEVER, 1
+local total = #spans / SPAN_BYTES
+for n = 0, total - 1 do
+  local seat, name_key, at, kind, event, attempt
+  seat, name_key, at, kind, event, attempt, from = unpack_bytes(LOGIN, logins, from)
+  local status, last, failed, row = DEFERRED, NEVER, 0, current[seat]
   if not replayed then
     -- A user's later logins follow a deferred one, so that they keep their order.
     if row and not deferred[seat] then
-      status, last, failed, row = record(row, id, name_key, at, kind, event, attempt)
+      status, last, failed, row = record(row, seat, name_key, at, kind, event, attempt)
     end
     if status == COUNTED then
-      rows[seat] = row
-      journal(day, entry, kind == FAILED and NEVER or at)
-    elseif status == DEFERRED then
-      deferred[seat], row = true, false
+      current[seat] = row
+      if kind ~= FAILED and (at < earliest or earliest == NEVER) then earliest = at end
+    else
+      uncounted[#uncounted + 1] = n
+      if status == DEFERRED then deferred[seat], row = true, false end
     end
     outcomes[3 * n + 1], outcomes[3 * n + 2], outcomes[3 * n + 3] = status, last, failed
   end
-  n, place = n + 1, place + ROW_KEYS
-  result[n + 1] = row
+  afterwards[n + 1] = row
 end
-if replayed then return result end
+if replayed then return { replayed, afterwards } end
 
-local put, move = layout.put, index.move
-for seat = 1, users do
-  if rows[seat] ~= found[seat] then
-    put(places[seat], ids[seat], found[seat], rows[seat])
-    move(places[seat], ids[seat], found[seat], rows[seat])
-  end
+journal(uncounted, earliest)
+local put = rows.put
+for seat = 1, #ids do
+  if current[seat] ~= found[seat] then put(seat, current[seat]) end
 end
-result[1] = pack(OUTCOME:rep(n), unpack(outcomes))
-layout.save()
+local result = pack(OUTCOME:rep(total), unpack(outcomes))
+rows.save()
 index.save()
-ledger.save(result[1])
-return result
+ledger.save(result)
+return { result, afterwards }

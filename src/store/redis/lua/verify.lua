@@ -1,16 +1,15 @@
 -- Compares users' places in the sorted sets with their rows, at one instant.
 --
--- KEYS    shard, index; the row keys of each id
--- ARGV    shard, index; 'mend' or 'look'; the ids
+-- KEYS    shard, rows, index
+-- ARGV    shard, rows, index; 'mend' or 'look'
 -- Result  the ids whose places were wrong; '' stands for the list of latest users
 
-local index = layout.open_index()
 local mend, wrong = take_argument() == 'mend', {}
-for id in take_argument do
-  local row, damage = layout.get(take_keys(layout.ROW_KEYS), id)
-  if not damage and not index.agrees(id, row) then
+for seat, id in ipairs(rows.ids) do
+  local count, last = cells_of(rows.found[seat])
+  if not rows.damage[seat] and not index.agrees(id, count, last) then
     wrong[#wrong + 1] = id
-    if mend then index.place(id, row) end
+    if mend then index.place(id, count, last) end
   end
 end
 if index.list_agrees and not index.list_agrees() then

@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::tally::{QUARTER_MS, Tally};
 use super::{BUCKETS_A_CALL, Keys};
 use crate::model::{NameKey, Order};
-use crate::store::redis::{audit::Auditor, script::REBUILD};
+use crate::store::redis::audit::Auditor;
+use crate::store::redis::cursor::{self, Scan};
+use crate::store::redis::script::{REBUILD, RELIST, UNLISTED};
 use crate::store::{Marks, unique};
 use crate::{Error, Result, UserId};
 
@@ -45,6 +47,9 @@ pub(in crate::store::redis) async fn run(auditor: &mut Auditor<'_>, keys: &Keys)
         is_sound &= auditor
             .places(&store.keys.scripts().verify, &count.leaders.into_iter().collect::<Vec<_>>())
             .await?;
+        if !is_sound {
+            relist(auditor, keys).await?;
+        }
         if !is_sound && auditor.audit.repair {
             rebuild(auditor, keys, shard).await?;
         }
@@ -104,6 +109,27 @@ fn adds_up(counted: &Tally, before: &Tally, after: &Tally) -> bool {
         && distance(&counted.by_quarter, &after.by_quarter, after.horizon) <= 2 * writes
 }
 
+/// A bucket that is lost leaves its long rows behind, where a login finds them and a scan does not.
+async fn relist(auditor: &mut Auditor<'_>, keys: &Keys) -> Result<()> {
+    let (store, Some(long_rows)) = (auditor.store, &keys.long_rows) else { return Ok(()) };
+    let (mut scan, repair) = (Scan::pairs("HSCAN", long_rows), auditor.audit.repair);
+    while let Some(pairs) = scan.next(&store.server).await? {
+        let mut call = store.call(if repair { &RELIST } else { &UNLISTED }, 0);
+        call.key(long_rows).arg(if repair { "mend" } else { "look" });
+        for id in pairs.iter().step_by(2).filter_map(|id| cursor::number(id)) {
+            call.key(keys.rows(keys.row_bucket(id))).arg(id);
+        }
+        let unlisted: Vec<UserId> = match repair {
+            true => store.server.write(call.finish()).await?,
+            false => store.server.read(call.finish()).await?,
+        };
+        for id in unlisted {
+            auditor.fault(format!("user {id} was missing from their bucket"));
+        }
+    }
+    Ok(())
+}
+
 async fn rebuild(auditor: &Auditor<'_>, keys: &Keys, shard: usize) -> Result<()> {
     let (store, token) = (auditor.store, unique());
     let (mut step, mut done) = ("begin", 0);
@@ -114,6 +140,7 @@ async fn rebuild(auditor: &Auditor<'_>, keys: &Keys, shard: usize) -> Result<()>
             Some(keys.buckets as usize),
         );
         let mut call = store.call(&REBUILD, shard);
+        keys.declare_long_rows(&mut call);
         keys.declare_index(&mut call, shard);
         keys.buckets_of(shard, done)
             .take(BUCKETS_A_CALL)

@@ -14,6 +14,9 @@ pub(in crate::store::redis) const MAX_CAPACITY: u64 = 10_000_000_000;
 /// At capacity, this leaves room for uneven luck below the 512 fields up to which a hash is compact.
 const USERS_A_BUCKET: u64 = 320;
 
+/// The longest value with which a hash stays compact, under Redis's default settings.
+const LONGEST_IN_BUCKET: usize = 64;
+
 /// Consecutive ids share a bucket in runs this long, so that a small table needs few keys.
 const RUN: u64 = 16;
 
@@ -48,6 +51,9 @@ impl Shape {
 pub(in crate::store::redis) struct Keys {
     pub shards: Vec<Shard>,
     pub buckets: u64,
+    /// A hash of the rows that are too long for their buckets. Cluster has none: it moves a key in one
+    /// piece, and gains nothing, since a batch brings each shard only a few logins.
+    pub long_rows: Option<String>,
 }
 
 impl Keys {
@@ -58,7 +64,8 @@ impl Keys {
                 spread_tags(count).into_iter().map(|tag| Shard::new(table, Some(tag))).collect()
             }
         };
-        Self { shards, buckets: shape.buckets }
+        let long_rows = (shape.shards == 1).then(|| format!("{}long_rows", shards[0].prefix));
+        Self { shards, buckets: shape.buckets, long_rows }
     }
 
     /// Dense ids fill the buckets evenly, round by round; hashing the round scatters sparse ones.
@@ -88,6 +95,18 @@ impl Keys {
         self.bucket("rows", bucket)
     }
 
+    /// The hash of long rows, if a row of this length is kept there.
+    pub fn apart(&self, length: usize) -> Option<&str> {
+        self.long_rows.as_deref().filter(|_| length > LONGEST_IN_BUCKET)
+    }
+
+    pub fn declare_long_rows(&self, call: &mut Call) {
+        match &self.long_rows {
+            Some(key) => call.key(key).arg(LONGEST_IN_BUCKET),
+            None => call.arg(""),
+        };
+    }
+
     /// A hash of pointers, by name.
     pub fn names(&self, bucket: u64) -> impl Display {
         self.bucket("names", bucket)
@@ -98,7 +117,7 @@ impl Keys {
         fmt::from_fn(move |f| write!(f, "{prefix}{kind}:{bucket}"))
     }
 
-    /// `recent` or `top`, a sorted set of leaders; or `tally`. See `index.lua`.
+    /// `recent` or `top`, a sorted set of leaders; or `tally`. See `leaders.lua`.
     pub fn index(&self, shard: usize, part: &str) -> String {
         format!("{}{part}", self.shards[shard].prefix)
     }

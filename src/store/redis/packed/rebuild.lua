@@ -1,17 +1,16 @@
 -- One step of making a shard's index afresh from its rows, while writes go on.
 --
--- KEYS    shard, index; for 'add', some of the shard's buckets, ascending
--- ARGV    shard, index; a token for this rebuild; 'begin', 'add' or 'finish'
+-- KEYS    shard, buckets, index; for 'add', some of the shard's buckets, ascending
+-- ARGV    shard, buckets, index; a token for this rebuild; 'begin', 'add' or 'finish'
 -- Result  the number below which all buckets are done, or -1 if another rebuild has taken over
 
 local ROWS_A_STEP = 1000
 
-local place, recent_limit, top_limit = take_keys(6), tonumber(take_argument()), tonumber(take_argument())
 local token, step = take_argument(), take_argument()
 
 if step == 'begin' then
   call('HSET', shard.key, 'rebuilder', token, 'rebuilt', 0)
-  for i = 3, 5 do call('UNLINK', KEYS[place + i]) end
+  for i = 3, 5 do call('UNLINK', KEYS[index_place + i]) end
   return 0
 end
 if call('HGET', shard.key, 'rebuilder') ~= token then return -1 end
@@ -19,18 +18,20 @@ if not shard.rebuilt then return 0 end
 
 if step == 'finish' then
   for i = 0, 2 do
-    local made, used = KEYS[place + 3 + i], KEYS[place + i]
+    local made, used = KEYS[index_place + 3 + i], KEYS[index_place + i]
     if call('EXISTS', made) == 1 then call('RENAME', made, used) else call('UNLINK', used) end
   end
   return call('HDEL', shard.key, 'rebuilt')
 end
 
-local index, done, rows = new_index(place + 3, recent_limit, top_limit), shard.rebuilt, 0
+local index, done, rows = new_index(index_place + 3), shard.rebuilt, 0
 for key in take_key do
   local bucket = tonumber(key:match('%d+$'))
   if bucket >= done and rows < ROWS_A_STEP then
-    local fields = read('HGETALL', key)
-    for i = 1, #fields, 2 do index.move(nil, fields[i], false, fields[i + 1]) end
+    local fields = read_bucket(key)
+    for i = 1, #fields, 2 do
+      if fields[i + 1] then index.move(nil, fields[i], nil, nil, cells_of(fields[i + 1])) end
+    end
     done, rows = bucket + 1, rows + #fields / 2
   end
 end

@@ -1,4 +1,4 @@
-//! Reading the shards' tallies, which `index.lua` keeps.
+//! Reading the shards' tallies, which `leaders.lua` keeps.
 
 use std::collections::BTreeMap;
 

@@ -1,0 +1,22 @@
+-- Whole buckets, with their long rows (see rows.lua) put back in place.
+--
+-- KEYS  the hash of long rows, if there is one
+-- ARGV  as for rows.lua, the length of the longest row that stays in its bucket, or ''
+
+local long_key = take_argument() ~= '' and take_key()
+
+-- Gives a bucket's fields and values, alternating. A long row that has been lost is false.
+local function read_bucket(key)
+  local fields, ids, places = read('HGETALL', key), {}, {}
+  for i = 2, #fields, 2 do
+    if fields[i] == '' then
+      local n = #ids + 1
+      ids[n], places[n], fields[i] = fields[i - 1], i, false
+    end
+  end
+  for first = 1, long_key and #ids or 0, 2000 do
+    local found = read('HMGET', long_key, unpack(ids, first, math.min(first + 1999, #ids)))
+    for i = 1, #found do fields[places[first + i - 1]] = found[i] end
+  end
+  return fields
+end
