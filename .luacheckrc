@@ -5,8 +5,9 @@ read_globals = { 'redis', 'struct', 'KEYS', 'ARGV' }
 -- A script is several files end to end (see script.rs), so one file's top-level locals are the next
 -- one's globals, and may look unused in their own.
 local prelude = {
-  'NEVER', 'call', 'call_with', 'cells_of', 'id_above', 'now_ms', 'pack', 'read', 'refuse', 'refuse_any',
-  'sorts_before', 'sub', 'take_argument', 'take_key', 'take_keys', 'take_texts', 'unpack_bytes', 'wrong_type',
+  'NEVER', 'call', 'call_with', 'cells_of', 'id_above', 'now_ms', 'pack', 'read', 'read_fields', 'refuse',
+  'refuse_any', 'sorts_before', 'sub', 'take_argument', 'take_key', 'take_keys', 'take_texts', 'unpack_bytes',
+  'wrong_type',
 }
 local parts = { 'fill', 'index', 'index_place', 'ledger', 'names', 'new_index', 'read_bucket', 'rows', 'shard' }
 local shared, unused = {}, {}

@@ -190,7 +190,7 @@ impl Relational {
     }
 }
 
-/// The reference table in SQLite, as durable as loginbook's and with the same pages, cache and checkpoints.
+/// The reference table in SQLite, as durable as loginbook's, with the same pages and as long a log.
 pub struct Embedded {
     connection: Arc<Mutex<rusqlite::Connection>>,
     users: usize,
@@ -224,7 +224,12 @@ impl Embedded {
     }
 
     /// SQLite has one writer at a time, so callers do best to queue for one connection.
-    pub async fn record(&self, callers: usize, choice: Choice) -> Sample {
+    pub async fn record(&self, cache_mb: i64, callers: usize, choice: Choice) -> Sample {
+        self.connection
+            .lock()
+            .unwrap()
+            .pragma_update(None, "cache_size", -1024 * cache_mb)
+            .unwrap();
         let (jobs, queue) = std::sync::mpsc::channel::<(usize, tokio::sync::oneshot::Sender<()>)>();
         let (connection, expected, users) =
             (self.connection.clone(), self.expected.clone(), self.users);

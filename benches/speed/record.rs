@@ -98,6 +98,7 @@ pub async fn against_mariadb() {
 pub async fn on_sqlite() {
     let (plain, table) =
         (Embedded::new(users()), Table::new(Kind::Sqlite, users()).await.warm().await);
+    let ways = [(6, "one UPDATE a login, 6 MB cache"), (128, "one UPDATE a login, 128 MB cache")];
     Board::heading();
     for (callers, choice, target) in [
         (256, Choice::Uniform, Some(3.0)),
@@ -106,12 +107,14 @@ pub async fn on_sqlite() {
     ] {
         let mut board = Board::default();
         for _ in 0..rounds() {
-            board.add("one UPDATE a login", plain.record(callers, choice).await);
+            for (cache_mb, way) in ways {
+                board.add(way, plain.record(cache_mb, callers, choice).await);
+            }
             board.add("sqlite", table.record(callers, choice).await);
         }
         let work =
             format!("record, SQLite, {callers} at once, {}", format!("{choice:?}").to_lowercase());
-        board.compare(&work, "sqlite", &["one UPDATE a login"], target);
+        board.compare(&work, "sqlite", &ways.map(|way| way.1), target);
     }
     plain.verify();
     table.verify().await;

@@ -80,6 +80,10 @@ async fn lane(
         for (count, call) in calls {
             let _ = call.reply.send(outcomes.by_ref().take(count).collect());
         }
+        // Those who have just been answered may be back at once, and a fuller batch costs less for each.
+        if count > 1 {
+            tokio::task::yield_now().await;
+        }
     }
 }
 

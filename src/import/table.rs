@@ -95,7 +95,7 @@ impl Plan for TablePlan {
     }
 
     fn write(
-        self,
+        mut self,
         job: &Job,
         _: &Lease,
         people: &People,
@@ -104,6 +104,8 @@ impl Plan for TablePlan {
     ) -> Result<()> {
         let mut writer = Writer::new(job, self.rows.len(), summary)?;
         if people.iter().all(|person| person.id().is_some()) {
+            // Neighbouring ids share a page of SQLite and a bucket of the packed layout.
+            self.rows.sort_by_key(|&person| people[person].id());
             writer = writer.in_any_order();
         }
         for &person in &self.rows {

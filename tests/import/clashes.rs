@@ -1,16 +1,41 @@
 //! Who a row is about, and what happens when that is in doubt.
 
+use std::sync::Once;
+
 use loginbook::import::Import;
 use loginbook::{Ids, Names, Settings};
+use tokio::runtime::Handle;
 
-use crate::support::{Place, each_store, login, record_all};
+use crate::support::{Place, assert_sound, each_store, login, name, record_all};
 use crate::{assert_says, bytes, import, read, refusal, users};
 
 each_store!(
     a_clash_with_the_store_writes_nothing,
+    a_clash_that_arises_after_the_check_fails_only_its_row,
     names_clash_across_case_where_case_is_ignored,
     given_ids_rename_and_are_never_assigned,
 );
+
+async fn a_clash_that_arises_after_the_check_fails_only_its_row(place: Place) {
+    let book = place.book().await;
+    for (table, rival, id, bad_line) in [
+        ("id,name\n1,ann\n2,bob\n3,cy\n", "cy", 99, 4),
+        ("id,name\n14,di\n15,ed\n16,flo\n", "gus", 15, 3),
+    ] {
+        let (other, runtime, once) = (book.clone(), Handle::current(), Once::new());
+        let overtaken = book.with_progress(move |progress| {
+            if progress.stage == "writing" {
+                once.call_once(|| _ = runtime.block_on(other.add(name(rival), Some(id))).unwrap());
+            }
+        });
+        let skipping = Import { skip_bad_rows: true, roster: true, ..Import::default() };
+        let problems = overtaken.import(bytes(table), skipping).await.unwrap().problems;
+        assert_eq!(problems.iter().map(|problem| problem.line).collect::<Vec<_>>(), [bad_line]);
+    }
+    let kept = ["1 ann", "2 bob", "14 di", "15 gus", "16 flo", "99 cy"];
+    assert_eq!(users(&book).await, kept.map(|user| format!("{user} 0 never")));
+    assert_sound(&book).await;
+}
 
 async fn a_clash_with_the_store_writes_nothing(place: Place) {
     let book = place.book().await;

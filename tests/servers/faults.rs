@@ -187,10 +187,10 @@ async fn a_backup_whose_event_ids_have_expired_can_be_restored() {
 }
 
 #[tokio::test]
-async fn a_script_that_fails_halfway_is_uncertain() {
+async fn a_script_that_stops_unexpectedly_is_uncertain() {
     let place = Place::new(Kind::Packed);
     let book = place.book().await;
     book.record(login("ann", "2024-01-01")).await.unwrap();
-    place.nodes()[0].say(&format!("HSET {}:_tally moves oops", place.table));
+    place.nodes()[0].say(&format!("HSET {}:_tally top_floor oops", place.table));
     assert_eq!(book.record(Login::by_id(1)).await.unwrap_err().fate(), Fate::Uncertain);
 }

@@ -79,6 +79,24 @@ async fn a_packed_index_is_rebuilt_from_the_rows() {
     .await;
 }
 
+#[tokio::test]
+async fn long_rows_outlive_their_buckets_and_a_repair_lists_them_again() {
+    let (redis, book) = on_own_server(Kind::Packed).await;
+    let everyone = ["ken thompson", "dennis ritchie", "Joe Armstrong"];
+    record_all(&book, everyone.map(|name| login(name, "2024-01-01"))).await;
+    let buckets: Vec<String> = redis.run(("KEYS", "login:_rows:*"));
+    assert_eq!(redis.run::<u64>(("HLEN", "login:_long_rows")), 3);
+    assert_eq!(redis.run::<String>(("OBJECT", "ENCODING", &buckets[0])), "listpack");
+    assert_mended(&book, "lost buckets", || redis.run(("DEL", &buckets))).await;
+
+    // What has been lost for good leaves nothing in the way.
+    redis.say("HDEL login:_long_rows 1");
+    assert!(!book.check().await.unwrap().ok);
+    assert!(book.repair(None).await.unwrap().ok);
+    book.add(name("ken thompson"), Some(1)).await.unwrap();
+    assert_sound(&book).await;
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn lists_are_rebuilt_while_logins_go_on() {
     for (kind, damage) in [

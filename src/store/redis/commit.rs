@@ -12,6 +12,7 @@ use super::ledger::Days;
 use super::lookup::{CALL_ITEMS, Group};
 use super::snapshot::Snapshot;
 use super::{Keys, Redis, erasure};
+use crate::model::NameKey;
 use crate::rules::{Change, Op, Outcome, codec};
 use crate::store::{Erasure, Marks};
 use crate::{Error, ErrorKind, Result, UserId, journal};
@@ -26,10 +27,12 @@ const CALL_WEIGHT: usize = 6 * CALL_ITEMS;
 pub(super) type Setbacks = HashMap<UserId, Option<Error>>;
 
 impl Redis {
+    /// `unowned` are names that have just been found free, which the first round need not look up.
     pub(super) async fn commit(
         &self,
         writer: &mut Writer,
         ops: &[&Op],
+        mut unowned: HashSet<NameKey>,
         deadline: Instant,
     ) -> Vec<Result<Outcome>> {
         let mut outcomes: Vec<_> = ops.iter().map(|_| None).collect();
@@ -38,7 +41,8 @@ impl Redis {
         while !waiting.is_empty() && Instant::now() < deadline {
             let places: Vec<_> = waiting.drain(..round_ops.min(waiting.len())).collect();
             let some: Vec<_> = places.iter().map(|&place| ops[place]).collect();
-            let mut settled = match self.round(writer, &some, fruitless, deadline).await {
+            let unowned = std::mem::take(&mut unowned);
+            let mut settled = match self.round(writer, &some, &unowned, fruitless, deadline).await {
                 Ok(settled) => settled,
                 // Narrow it down, so that a damaged key fails only the op that needs it.
                 Err(error) if error.kind() == ErrorKind::Damaged && places.len() > 1 => {
@@ -76,10 +80,11 @@ impl Redis {
         &self,
         writer: &mut Writer,
         ops: &[&Op],
+        unowned: &HashSet<NameKey>,
         fruitless: u32,
         deadline: Instant,
     ) -> Result<Vec<Option<Result<Outcome>>>> {
-        let (snapshot, mut draft) = self.snapshot(ops, fruitless == 0, deadline).await?;
+        let (snapshot, mut draft) = self.snapshot(ops, unowned, fruitless == 0, deadline).await?;
         let outcomes = draft.run(ops.iter().copied());
         let changes = draft.into_changes();
         let columns = Change::new_columns(&changes);

@@ -100,7 +100,15 @@ impl Store for Redis {
         for run in ops.chunk_by(|a, b| a.as_live_login().is_some() == b.as_live_login().is_some()) {
             outcomes.extend(match run[0].as_live_login() {
                 Some(_) => self.record(&mut writer, run, deadline).await,
-                None => self.commit(&mut writer, &run.iter().collect::<Vec<_>>(), deadline).await,
+                None => {
+                    self.commit(
+                        &mut writer,
+                        &run.iter().collect::<Vec<_>>(),
+                        Default::default(),
+                        deadline,
+                    )
+                    .await
+                }
             });
         }
         self.server.put_back(writer);

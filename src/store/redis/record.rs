@@ -1,7 +1,7 @@
 //! The short way for a login by a known user: one call to `record.lua`, shared with its neighbours.
 
 use bytes::{Buf, BufMut};
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use redis::Value;
 use tokio::time::Instant;
 
@@ -11,7 +11,7 @@ use super::ledger::Days;
 use super::lookup::{CALL_ITEMS, Group, Pointer, decode, group, into_bytes};
 use crate::model::NameKey;
 use crate::rules::{Event, Op, Origin, Outcome, codec, put_attempt};
-use crate::{Error, Fate, Recorded, Result, UserId};
+use crate::{Error, ErrorKind, Fate, Recorded, Result, UserId};
 
 /// A login, and whom it is taken to be for.
 struct Aimed<'a> {
@@ -41,14 +41,21 @@ impl Redis {
         let mut outcomes = Vec::with_capacity(ops.len());
         // Any of these may be in one shard, whose calls must run in order, so they go one by one.
         for ops in ops.chunks(CALL_ITEMS) {
-            let quick = self.record_known(writer, ops, deadline).await;
+            let (quick, unowned) = match self.aim(ops, deadline).await {
+                Ok(logins) => (self.record_known(writer, &logins, deadline).await, unowned(logins)),
+                // The long way finds out which of them the damage concerns.
+                Err(error) if error.kind() == ErrorKind::Damaged => {
+                    (vec![None; ops.len()], HashSet::new())
+                }
+                Err(error) => (vec![Some(Err(error)); ops.len()], HashSet::new()),
+            };
             let deferred: Vec<_> = ops
                 .iter()
                 .zip(&quick)
                 .filter(|(_, outcome)| outcome.is_none())
                 .map(|(op, _)| op)
                 .collect();
-            let mut slow = self.commit(writer, &deferred, deadline).await.into_iter();
+            let mut slow = self.commit(writer, &deferred, unowned, deadline).await.into_iter();
             outcomes
                 .extend(quick.into_iter().filter_map(|outcome| outcome.or_else(|| slow.next())));
         }
@@ -59,16 +66,10 @@ impl Redis {
     async fn record_known(
         &self,
         writer: &mut Writer,
-        ops: &[Op],
+        logins: &[Aimed<'_>],
         deadline: Instant,
     ) -> Vec<Option<Result<Outcome>>> {
-        let mut outcomes: Vec<_> = ops.iter().map(|_| None).collect();
-        let logins = match self.aim(ops, deadline).await {
-            Ok(logins) => logins,
-            // The long way finds out which of them the damage concerns.
-            Err(error) if error.kind() == crate::ErrorKind::Damaged => return outcomes,
-            Err(error) => return vec![Some(Err(error)); ops.len()],
-        };
+        let mut outcomes = vec![None; logins.len()];
         let groups = group(
             logins
                 .iter()
@@ -76,7 +77,7 @@ impl Redis {
                 .filter_map(|(place, login)| Some((place, self.keys.shard_of_user(login.id?)))),
         );
         let requests: Vec<_> =
-            groups.iter().map(|group| self.record_call(writer, group, &logins)).collect();
+            groups.iter().map(|group| self.record_call(writer, group, logins)).collect();
         let replies =
             self.server.write_by::<(Vec<u8>, Vec<Value>)>(writer, &requests, deadline).await;
         for (group, reply) in groups.iter().zip(replies) {
@@ -173,6 +174,11 @@ impl Redis {
         self.keys.declare_index(&mut call, group.shard);
         call.arg(self.settings.history).arg(packed).arg(spans).arg(journal).finish()
     }
+}
+
+/// The names that were looked up and led to nobody.
+fn unowned(logins: Vec<Aimed>) -> HashSet<NameKey> {
+    logins.into_iter().filter(|login| login.id.is_none()).filter_map(|login| login.name).collect()
 }
 
 /// Reads one of the script's outcomes; `None` if it deferred the login.

@@ -43,6 +43,7 @@ impl Redis {
     pub(super) async fn snapshot(
         &self,
         ops: &[&Op],
+        unowned: &HashSet<NameKey>,
         hopeful: bool,
         deadline: Instant,
     ) -> Result<(Snapshot, Draft)> {
@@ -61,7 +62,7 @@ impl Redis {
 
         let names: HashSet<_> =
             needs.iter().flat_map(|needs| needs.names.iter().flatten().cloned()).collect();
-        let names: Vec<_> = names.into_iter().collect();
+        let names: Vec<_> = names.into_iter().filter(|name| !unowned.contains(name)).collect();
         let found = self.owners(&names, deadline).await?;
         let owners: HashMap<_, _> =
             names.into_iter().zip(found).filter_map(|(name, owner)| Some((name, owner?))).collect();

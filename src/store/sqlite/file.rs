@@ -8,6 +8,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavio
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
+use super::log;
 use crate::{Error, Fate, Result};
 
 /// Marks a file as loginbook's: "LgBk".
@@ -15,14 +16,14 @@ pub(super) const APPLICATION_ID: i32 = 0x4c67_426b;
 
 const READERS: usize = 4;
 
-/// A batch touches pages all over four B-trees. Small pages mean less to write for each, and
-/// checkpoints that are rare (every 128 MB of log) write a page back once, not once for every batch.
+/// A batch touches pages all over four B-trees. Small pages mean less to write for each. Checkpoints
+/// are mostly left to `log.rs`.
 const PRAGMAS: &str = "
     PRAGMA page_size = 2048;
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
-    PRAGMA wal_autocheckpoint = 65536;
+    PRAGMA wal_autocheckpoint = 131072;
     PRAGMA journal_size_limit = 268435456;
     PRAGMA cache_size = -131072;
 ";
@@ -32,6 +33,7 @@ pub(super) struct File {
     pub timeout: Duration,
     writer: Arc<Pool>,
     readers: Arc<Pool>,
+    pub(super) checkpointer: Arc<tokio::sync::Mutex<()>>,
 }
 
 struct Pool {
@@ -51,7 +53,13 @@ impl Pool {
 
 impl File {
     pub fn new(path: PathBuf, timeout: Duration) -> Self {
-        Self { path, timeout, writer: Pool::new(1), readers: Pool::new(READERS) }
+        Self {
+            path,
+            timeout,
+            writer: Pool::new(1),
+            readers: Pool::new(READERS),
+            checkpointer: Arc::default(),
+        }
     }
 
     pub fn deadline(&self) -> Instant {
@@ -63,17 +71,24 @@ impl File {
         &self,
         work: impl FnOnce(&Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.run(&self.readers, self.deadline(), |connection| work(&connection.transaction()?))
-            .await
+        self.beside_writes(|connection| work(&connection.transaction()?)).await
+    }
+
+    /// Runs `work` on a connection other than the writing one.
+    pub async fn beside_writes<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.run(&self.readers, self.deadline(), work).await
     }
 
     /// Runs `work` in a transaction that is on disk when this returns.
     pub async fn write<T: Send + 'static>(
-        &self,
+        self: &Arc<Self>,
         deadline: Instant,
         work: impl FnOnce(&Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.maintain(deadline, |connection| {
+        let written = self.maintain(deadline, |connection| {
             // Taking the lock first means waiting for it; upgrading a read could only fail.
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -82,9 +97,13 @@ impl File {
                 Some(ErrorCode::DiskFull | ErrorCode::DatabaseBusy) => Error::from(error),
                 _ => Error::from(error).with_fate(Fate::Uncertain),
             })?;
-            Ok(done)
-        })
-        .await
+            Ok((done, log::is_long(connection)))
+        });
+        let (done, log_is_long) = written.await?;
+        if log_is_long {
+            self.shorten_log();
+        }
+        Ok(done)
     }
 
     /// Runs `work` on the writing connection, outside any transaction.
@@ -150,6 +169,13 @@ fn connect(path: &Path, deadline: Instant) -> Result<Connection> {
     connection.set_prepared_statement_cache_capacity(48);
     connection.execute_batch(PRAGMAS)?;
     Ok(connection)
+}
+
+/// Sizes the cache to the pages that so many writes touch. A larger one is slower: after a page split,
+/// SQLite's commit walks all of it.
+pub(super) fn fit_cache(connection: &Connection, writes: usize) -> Result<()> {
+    let kibibytes = (16 * writes as i64).clamp(6 << 10, 128 << 10);
+    Ok(connection.pragma_update(None, "cache_size", -kibibytes)?)
 }
 
 /// Puts the file into WAL mode. SQLite does not wait for the lock that this needs, so we do.

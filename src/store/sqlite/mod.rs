@@ -2,6 +2,7 @@
 
 mod audit;
 mod file;
+mod log;
 mod site;
 mod sql;
 mod tables;
@@ -263,13 +264,13 @@ impl Store for Sqlite {
         // `secure_delete` zeroes what is deleted, but not the copies that moving cells between
         // pages leaves behind. Only rewriting the file removes those.
         self.file.maintain(self.file.deadline(), |db| Ok(db.execute_batch("VACUUM")?)).await?;
-        self.empty_log().await?;
+        self.file.empty_log().await?;
         let forget = |t: &Tables, note: &Erasure| {
             t.run(&t.sql.delete_erasure, [note.id, note.at.millis()]).map(drop)
         };
         self.write(move |t| erasures.iter().try_for_each(|note| forget(t, note))).await?;
         // Only the notes' ids are left by now, and the next checkpoint would take those too.
-        self.empty_log().await.or(Ok(()))
+        self.file.empty_log().await.or(Ok(()))
     }
 
     async fn audit(&self, audit: &Audit) -> Result<Vec<Finding>> {
@@ -287,21 +288,5 @@ impl Store for Sqlite {
             super::describe_extras(row).map(|holds| Stored { place: place("_{t}_extras"), holds }),
         );
         stored
-    }
-}
-
-impl Sqlite {
-    async fn empty_log(&self) -> Result<()> {
-        let checkpoint = |db: &mut rusqlite::Connection| match db.query_row(
-            "PRAGMA wal_checkpoint(TRUNCATE)",
-            [],
-            |row| row.get(0),
-        )? {
-            0 => Ok(()),
-            _ => Err(Error::unavailable(
-                "a reader keeps erased data in the write-ahead log; run the erasure again when it has gone",
-            )),
-        };
-        self.file.maintain(self.file.deadline(), checkpoint).await
     }
 }

@@ -3,7 +3,7 @@
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, params};
 
-use super::sql::Sql;
+use super::{file::fit_cache, sql::Sql};
 use crate::journal::{self, Entry, OPEN_CHUNK_BYTES};
 use crate::model::NameKey;
 use crate::rules::{Change, Draft, Op, Outcome, Row};
@@ -89,6 +89,7 @@ impl Tables<'_> {
     }
 
     pub fn apply(&self, ops: &[Op]) -> Result<Vec<Result<Outcome>>> {
+        fit_cache(self.db, ops.len())?;
         let mut outcomes = Vec::with_capacity(ops.len());
         while outcomes.len() < ops.len() {
             let rest = &ops[outcomes.len()..];

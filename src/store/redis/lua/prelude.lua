@@ -62,6 +62,15 @@ local function call_with(command, key, values)
   return sum
 end
 
+-- HMGET, of however many fields.
+local function read_fields(key, fields)
+  if #fields == 0 then return {} end
+  local values = read('HMGET', key, unpack(fields, 1, math.min(#fields, 2000)))
+  if #fields <= 2000 then return values end
+  for i = 2001, #fields do values[i] = call('HGET', key, fields[i]) end
+  return values
+end
+
 -- Orders text as a sorted set does. Lua's own `<` follows the server's locale.
 local function sorts_before(a, b)
   for i = 1, math.min(#a, #b) do

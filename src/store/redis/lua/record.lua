@@ -13,13 +13,13 @@ local OUTCOME = '>Bi6I4' -- status, previous login, previous failed attempts
 local FAILED, HAPPENING_NOW = 1, 2
 local DEFERRED, COUNTED, DUPLICATE = 0, 1, 2
 
--- The parts of a row, as codec.rs describes them.
-local HEAD, ORIGIN, ORIGIN_BYTES = '>I5i6Bc0', '>i6i6I5', 17
-local ORIGIN_AND_ACTIVITY = '>c17I4i6BBI2c0I3c0I3c0'
-local UP_TO_HISTORY = '>I5i6Bc0c17I4i6BBI2c0I3c0I3'
+-- The parts of a row, as codec.rs describes them. Each text that is taken out costs more than three numbers.
+local UP_TO_FAILURES = '>I5i6Bc0i6i6I5I4i6BBI2c0I3c0I3'
+local UP_TO_LOGINS, NAME_LENGTH, LONGEST_WITHOUT_ACTIVITY = UP_TO_FAILURES .. 'c0', 12, 12 + 17
+local NO_ACTIVITY = pack('>I4i6BBI2I3I3', 0, NEVER, 0, 0, 0, 0, 0)
 
 local history_limit, logins, spans = tonumber(take_argument()), take_argument(), take_argument()
-local ids, move = rows.ids, index.move
+local ids, move, byte = rows.ids, index.move, string.byte
 
 -- Files an attempt in the history that `text` has from `from` to its end (see history.rs). Gives the
 -- entries before the attempt, the rest, and their number: one copy fewer than joining them here.
@@ -39,23 +39,18 @@ local function remember(text, from, length, attempt, at)
   return sub(text, from + unpack_bytes('>I2', text, from) + 8, place - 1), attempt, length
 end
 
-local function without_activity(row, from, count, last)
-  local origin = sub(row, from)
-  if origin == '' then origin = pack(ORIGIN, NEVER, last % 1000 == 0 and last + 999 or last, count) end
-  return origin, 0, NEVER, 0, 0, '', '', '', #row + 1
+-- Spells out the parts that a row has left out.
+local function in_full(row)
+  local count, last, _, from = unpack_bytes('>I5i6Bc0', row)
+  local origin = from > #row and pack('>i6i6I5', NEVER, last % 1000 == 0 and last + 999 or last, count) or ''
+  return row .. origin .. NO_ACTIVITY
 end
 
 -- Gives the status, the last login and the failed attempts before, and the row afterwards.
 local function record(row, seat, name_key, at, kind, event, attempt)
-  local count, last, name, from = unpack_bytes(HEAD, row)
-  local origin, failed, last_failed, logins_kept, failures_kept, key, columns, failures
-  if #row >= from + ORIGIN_BYTES then
-    origin, failed, last_failed, logins_kept, failures_kept, key, columns, failures, from =
-      unpack_bytes(ORIGIN_AND_ACTIVITY, row, from)
-  else
-    origin, failed, last_failed, logins_kept, failures_kept, key, columns, failures, from =
-      without_activity(row, from, count, last)
-  end
+  if #row <= LONGEST_WITHOUT_ACTIVITY + byte(row, NAME_LENGTH) then row = in_full(row) end
+  local count, last, name, created, tallied_until, carried, failed, last_failed, logins_kept, failures_kept, key,
+    columns, failures, from = unpack_bytes(UP_TO_LOGINS, row)
   if name_key ~= '' and name_key ~= (key == '' and name or key) then return DEFERRED, NEVER, 0, false end
   if event ~= '' then
     local member = ids[seat] .. ':' .. event
@@ -75,8 +70,9 @@ local function record(row, seat, name_key, at, kind, event, attempt)
     if at > last_failed or at == last_failed and kind == HAPPENING_NOW then failed = 0 end
     earlier, later, logins_kept = remember(row, from, logins_kept, attempt, at)
   end
-  return COUNTED, last_before, failed_before, pack(UP_TO_HISTORY, count, last, #name, name, origin, failed,
-    last_failed, logins_kept, failures_kept, #key, key, #columns, columns, #failures) .. failures .. earlier .. later
+  local start = pack(UP_TO_FAILURES, count, last, #name, name, created, tallied_until, carried, failed, last_failed,
+    logins_kept, failures_kept, #key, key, #columns, columns, #failures)
+  return COUNTED, last_before, failed_before, start .. failures .. earlier .. later
 end
 
 -- `uncounted` are the numbers of the logins, from 0 and ascending, whose entries are left out.

@@ -14,9 +14,6 @@ local function read_bucket(key)
       ids[n], places[n], fields[i] = fields[i - 1], i, false
     end
   end
-  for first = 1, long_key and #ids or 0, 2000 do
-    local found = read('HMGET', long_key, unpack(ids, first, math.min(first + 1999, #ids)))
-    for i = 1, #found do fields[places[first + i - 1]] = found[i] end
-  end
+  for i, row in ipairs(long_key and read_fields(long_key, ids) or {}) do fields[places[i]] = row end
   return fields
 end

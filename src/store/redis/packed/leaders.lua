@@ -19,8 +19,8 @@ do
   local ABOUT = 'The numbers of users with each login count, and, negated, with each quarter-hour of last login.'
 
   local function leaders(key, limit, floor_field, floor_text)
-    local set, size, scored, unscored, must_cut = {}, read('ZCARD', key), {}, {}, false
-    local floor_score, floor_id = (floor_text or '-1:'):match('(.*):(.*)')
+    local set, size, scored, n, unscored, must_cut = {}, read('ZCARD', key), {}, 0, {}, false
+    local floor_score, floor_id = (floor_text or '-1:'):match('([^:]*):(.*)')
     floor_score = tonumber(floor_score)
     set.least = floor_score
 
@@ -30,8 +30,7 @@ do
 
     function set.move(id, old, new)
       if new and new > floor_score or leads(new, id) then
-        local n = #scored
-        scored[n + 1], scored[n + 2] = new, id
+        scored[n + 1], scored[n + 2], n = new, id, n + 2
       elseif leads(old, id) then
         unscored[#unscored + 1] = id
       end
@@ -59,16 +58,19 @@ do
     return set
   end
 
-  -- Gives the sum of the changes.
-  local function add_up(tally_key, sign, changes)
-    local sum = 0
-    for number, change in pairs(changes) do
-      sum = sum + change
-      if change ~= 0 and call('HINCRBY', tally_key, sign * number, change) == 0 then
-        call('HDEL', tally_key, sign * number)
+  -- Adds to fields with two commands, where HINCRBY would take one for each. Zeros are removed.
+  local function add_up(tally_key, fields, changes)
+    local sums, n, zeros = {}, 0, {}
+    for i, value in ipairs(read_fields(tally_key, fields)) do
+      local sum = (tonumber(value) or 0) + changes[i]
+      if sum == 0 then
+        zeros[#zeros + 1] = fields[i]
+      else
+        sums[n + 1], sums[n + 2], n = fields[i], sum, n + 2
       end
     end
-    return sum
+    call_with('HSET', tally_key, sums)
+    call_with('HDEL', tally_key, zeros)
   end
 
   -- Lets go of up to ten days of quarters that have grown old.
@@ -87,25 +89,21 @@ do
     local top = leaders(KEYS[place + 1], top_limit, 'top_floor', tally[2])
     local wanted_horizon = math.floor(now_ms() / QUARTER_MS) - QUARTERS_KEPT
     local horizon = tonumber(tally[3]) or wanted_horizon
-    local tallied_from = horizon * QUARTER_MS
     local index, moves, counts, quarters = {}, 0, {}, {}
     local move_recent, move_top, least_top = recent.move, top.move, top.least
-
-    local function add_to_quarter(last, weight)
-      local quarter = (last - last % QUARTER_MS) / QUARTER_MS
-      quarters[quarter] = (quarters[quarter] or 0) + weight
-    end
 
     -- A user who did not exist, or no longer does, has nil for both cells.
     function index.move(_, id, old_count, old_last, count, last)
       moves = moves + 1
       if old_count then
         counts[old_count] = (counts[old_count] or 0) - 1
-        if old_last >= tallied_from then add_to_quarter(old_last, -1) end
+        local quarter = (old_last - old_last % QUARTER_MS) / QUARTER_MS
+        if quarter >= horizon then quarters[quarter] = (quarters[quarter] or 0) - 1 end
       end
       if count then
         counts[count] = (counts[count] or 0) + 1
-        if last >= tallied_from then add_to_quarter(last, 1) end
+        local quarter = (last - last % QUARTER_MS) / QUARTER_MS
+        if quarter >= horizon then quarters[quarter] = (quarters[quarter] or 0) + 1 end
       else
         top.forget(id)
         recent.forget(id)
@@ -123,10 +121,15 @@ do
 
     function index.save()
       if moves == 0 then return end
-      call('HINCRBY', tally_key, 'moves', moves)
-      local users = add_up(tally_key, 1, counts)
-      if users ~= 0 then call('HINCRBY', tally_key, 'users', users) end
-      add_up(tally_key, -1, quarters)
+      local fields, changes, n, users = { 'moves' }, { moves }, 1, 0
+      for count, change in pairs(counts) do
+        if change ~= 0 then fields[n + 1], changes[n + 1], n, users = count, change, n + 1, users + change end
+      end
+      for quarter, change in pairs(quarters) do
+        if change ~= 0 then fields[n + 1], changes[n + 1], n = -quarter, change, n + 1 end
+      end
+      if users ~= 0 then fields[n + 1], changes[n + 1] = 'users', users end
+      add_up(tally_key, fields, changes)
       if not tally[3] or wanted_horizon > horizon + QUARTERS_A_DAY then
         advance_horizon(tally_key, horizon, wanted_horizon)
       end

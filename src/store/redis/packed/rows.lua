@@ -14,7 +14,7 @@ local rows = { ids = take_texts(), damage = {} }
 do
   local ids, long_key = rows.ids, longest and take_key()
   local before_keys = take_keys(#ids) - 1
-  local found = long_key and #ids > 0 and read('HMGET', long_key, unpack(ids)) or {}
+  local found = long_key and read_fields(long_key, ids) or {}
   local in_bucket = {}
   rows.found = found
 
