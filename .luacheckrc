@@ -9,7 +9,7 @@ local prelude = {
   'refuse_any', 'sorts_before', 'sub', 'take_argument', 'take_key', 'take_keys', 'take_texts', 'unpack_bytes',
   'wrong_type',
 }
-local parts = { 'fill', 'index', 'index_place', 'ledger', 'names', 'new_index', 'read_bucket', 'rows', 'shard' }
+local parts = { 'fill', 'index', 'index_place', 'ledger', 'names', 'new_index', 'rows', 'shard' }
 local shared, unused = {}, {}
 for _, names in ipairs({ prelude, parts }) do
   for _, name in ipairs(names) do

@@ -3,7 +3,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::sync::{Mutex, mpsc, oneshot};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
 
 use super::table::Table;
@@ -37,10 +38,7 @@ impl Queue {
     /// The lanes end when the last clone of the queue has gone and they have drained it.
     pub fn start(table: &Arc<Table>, observer: Option<BatchObserver>) -> Self {
         let (calls, waiting) = mpsc::channel(QUEUE_CALLS);
-        let waiting = Arc::new(Mutex::new(waiting));
-        for _ in 0..table.site.lanes() {
-            tokio::spawn(lane(table.clone(), waiting.clone(), observer.clone()));
-        }
+        tokio::spawn(dispatch(table.clone(), waiting, observer));
         Self { calls, timeout: table.timeout }
     }
 
@@ -64,35 +62,56 @@ impl Queue {
     }
 }
 
-async fn lane(
+/// One task drives all lanes. With a task for each, every call would wake a second thread to wait for
+/// the next, which costs a lone caller more than all the encoding.
+async fn dispatch(
     table: Arc<Table>,
-    waiting: Arc<Mutex<mpsc::Receiver<Call>>>,
+    mut waiting: mpsc::Receiver<Call>,
     observer: Option<BatchObserver>,
 ) {
-    while let Some((ops, calls)) = gather(&waiting, table.timeout).await {
-        let Some(earliest) = calls.iter().map(|(_, call)| call.arrived).min() else { continue };
-        let (count, deadline) = (ops.len(), earliest + table.timeout);
-        if let Some(observer) = &observer {
-            observer(count);
-        }
-        let outcomes = timeout_at(deadline + GRACE, table.apply(ops, deadline)).await;
-        let mut outcomes = outcomes.unwrap_or_else(|_| vec![Err(unanswered()); count]).into_iter();
-        for (count, call) in calls {
-            let _ = call.reply.send(outcomes.by_ref().take(count).collect());
-        }
-        // Those who have just been answered may be back at once, and a fuller batch costs less for each.
-        if count > 1 {
-            tokio::task::yield_now().await;
+    let (lanes, mut under_way) = (table.site.lanes(), FuturesUnordered::new());
+    loop {
+        tokio::select! {
+            biased;
+            Some(answered) = under_way.next() => {
+                // They may be back at once, and a fuller batch costs less for each.
+                if answered > 1 {
+                    tokio::task::yield_now().await;
+                }
+            }
+            Some((ops, calls)) = gather(&mut waiting, table.timeout), if under_way.len() < lanes => {
+                under_way.push(send(&table, ops, calls, observer.as_ref()));
+            }
+            else => return,
         }
     }
 }
 
+/// Applies a batch, answers its calls, and gives their number.
+async fn send(
+    table: &Table,
+    ops: Vec<Op>,
+    calls: Vec<(usize, Call)>,
+    observer: Option<&BatchObserver>,
+) -> usize {
+    let Some(earliest) = calls.iter().map(|(_, call)| call.arrived).min() else { return 0 };
+    let (count, deadline, answered) = (ops.len(), earliest + table.timeout, calls.len());
+    if let Some(observer) = observer {
+        observer(count);
+    }
+    let outcomes = timeout_at(deadline + GRACE, table.apply(ops, deadline)).await;
+    let mut outcomes = outcomes.unwrap_or_else(|_| vec![Err(unanswered()); count]).into_iter();
+    for (count, call) in calls {
+        let _ = call.reply.send(outcomes.by_ref().take(count).collect());
+    }
+    answered
+}
+
 /// The next batch, and for each of its calls the number of ops that are that call's.
 async fn gather(
-    waiting: &Mutex<mpsc::Receiver<Call>>,
+    waiting: &mut mpsc::Receiver<Call>,
     timeout: Duration,
 ) -> Option<(Vec<Op>, Vec<(usize, Call)>)> {
-    let mut waiting = waiting.lock().await;
     let mut next = Some(waiting.recv().await?);
     let (mut ops, mut calls, now) = (Vec::new(), Vec::new(), Instant::now());
     while let Some(mut call) = next {

@@ -64,6 +64,12 @@ pub(super) fn take_text<'a>(bytes: &mut &'a [u8]) -> Option<&'a str> {
     str::from_utf8(take(bytes, 2)?).ok()
 }
 
+/// A stored row's head and origin, which are a stored row too.
+pub(crate) fn without_activity(row: &[u8]) -> &[u8] {
+    let name = row.get(COUNT_BYTES + TIME_BYTES).map_or(0, |&length| 1 + usize::from(length));
+    row.get(..2 * COUNT_BYTES + 3 * TIME_BYTES + name).unwrap_or(row)
+}
+
 impl Row {
     pub fn encode(&self) -> Vec<u8> {
         let mut out = Vec::with_capacity(64);

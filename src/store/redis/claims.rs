@@ -154,7 +154,7 @@ impl Redis {
             for Repoint { name, expected, wanted } in
                 group.places.iter().map(|&place| &repoints[place])
             {
-                self.keys.declare_name(&mut call, name);
+                call.key(self.keys.name_key(name));
                 call.arg(name)
                     .arg(expected)
                     .arg(wanted.map(|pointer| pointer.to_string()).unwrap_or_default());

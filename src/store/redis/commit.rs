@@ -246,7 +246,7 @@ impl Redis {
                 .into_iter()
                 .flatten()
                 .filter(|_| self.is_local());
-            names.for_each(|name| self.keys.declare_name(&mut call, name));
+            names.for_each(|name| _ = call.key(self.keys.name_key(name)));
             self.cells(change).iter().for_each(|(key, _)| _ = call.key(key));
         }
         call.arg(if self.is_local() { "local" } else { "cluster" }).arg(packed).finish()

@@ -105,11 +105,12 @@ impl Keys {
         call.texts(&texts);
     }
 
-    pub fn declare_name(&self, call: &mut Call, name: &str) {
+    /// The key that has a name's pointer.
+    pub fn name_key(&self, name: &str) -> String {
         match self {
-            Self::Classic(keys) => call.key(keys.pointer(name)),
-            Self::Packed(keys) => call.key(keys.names(keys.name_bucket(name))),
-        };
+            Self::Classic(keys) => keys.pointer(name).to_string(),
+            Self::Packed(keys) => keys.names(keys.name_bucket(name)).to_string(),
+        }
     }
 
     /// Gives the layout's index what it takes.

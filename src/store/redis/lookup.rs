@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use redis::{FromRedisValue, Value};
+use redis::Value;
 use tokio::time::Instant;
 
-use super::Redis;
+use super::connection::{NO_ARGUMENTS, Request};
 use super::script::{Call, Script};
+use super::{Keys, Redis};
 use crate::model::NameKey;
 use crate::rules::Row;
+use crate::store::vanished;
 use crate::{Error, Result, UserId, Who};
 
 /// The most users in one script call, which then holds the server for a millisecond or two.
@@ -100,55 +102,50 @@ impl Redis {
         call
     }
 
-    /// Runs a reading script over `groups`, with `fill` to complete each call.
-    async fn read_groups<T: FromRedisValue>(
-        &self,
-        script: &'static Script,
-        groups: &[Group],
-        fill: impl Fn(&mut Call, &Group),
-        deadline: Instant,
-    ) -> Result<Vec<T>> {
-        let request = |group: &Group| {
-            let mut call = self.call(script, group.shard);
-            fill(&mut call, group);
-            call.finish()
-        };
-        let requests: Vec<_> = groups.iter().map(request).collect();
-        self.server.read_by(&requests, deadline).await.into_iter().collect()
-    }
-
-    /// What each name's key holds.
+    /// What each name's key holds. Plain commands cost Redis half of what a script would, but find
+    /// nothing in a table that has gone, so whoever is told of no owner has that to rule out.
     pub(super) async fn owners(
         &self,
         names: &[NameKey],
         deadline: Instant,
     ) -> Result<Vec<Option<Vec<u8>>>> {
-        let groups = group(names.iter().map(|name| self.keys.shard_of_name(name)).enumerate());
-        let fill = |call: &mut Call, group: &Group| {
-            for name in group.places.iter().map(|&place| &names[place]) {
-                self.keys.declare_name(call.arg(name.as_str()), name);
-            }
+        let ask = |name: &NameKey| match self.keys.name_key(name) {
+            key if matches!(self.keys, Keys::Classic(_)) => Request::on("GET", &key, &NO_ARGUMENTS),
+            key => Request::on("HGET", &key, name.as_str()),
         };
-        let replies: Vec<Vec<Value>> =
-            self.read_groups(&self.keys.scripts().owners, &groups, fill, deadline).await?;
-        let mut owners = vec![None; names.len()];
-        for (group, reply) in groups.iter().zip(replies) {
-            group
-                .places
-                .iter()
-                .zip(reply)
-                .for_each(|(&place, owner)| owners[place] = into_bytes(owner));
+        self.server
+            .read_by(&names.iter().map(ask).collect::<Vec<_>>(), deadline)
+            .await
+            .into_iter()
+            .collect()
+    }
+
+    /// The highest id ever held. Fails if the table has gone.
+    pub(super) async fn highest_id(&self, deadline: Instant) -> Result<UserId> {
+        let request = [Request::on("HMGET", &self.meta, ("instance", "highest_id"))];
+        match self
+            .server
+            .read_by::<(Option<String>, Option<UserId>)>(&request, deadline)
+            .await
+            .remove(0)?
+        {
+            (Some(instance), highest) if instance == self.instance => Ok(highest.unwrap_or(0)),
+            _ => Err(vanished()),
         }
-        Ok(owners)
     }
 
     pub(super) async fn fetch(&self, ids: &[UserId], deadline: Instant) -> Result<Vec<Fetched>> {
         let groups = group(ids.iter().map(|&id| self.keys.shard_of_user(id)).enumerate());
-        let fill = |call: &mut Call, group: &Group| self.keys.declare_rows(call, &group.pick(ids));
-        let replies: Vec<(u64, Vec<Value>)> =
-            self.read_groups(&self.keys.scripts().fetch, &groups, fill, deadline).await?;
+        let request = |group: &Group| {
+            let mut call = self.call(&self.keys.scripts().fetch, group.shard);
+            self.keys.declare_rows(&mut call, &group.pick(ids));
+            call.finish()
+        };
+        let requests: Vec<_> = groups.iter().map(request).collect();
+        let replies = self.server.read_by::<(u64, Vec<Value>)>(&requests, deadline).await;
         let mut fetched = vec![Fetched::default(); ids.len()];
-        for (group, (epoch, rows)) in groups.iter().zip(replies) {
+        for (group, reply) in groups.iter().zip(replies) {
+            let (epoch, rows) = reply?;
             group.places.iter().zip(rows).for_each(|(&place, row)| {
                 fetched[place] = Fetched { bytes: into_bytes(row), epoch }
             });
@@ -171,6 +168,9 @@ impl Redis {
         };
         let targets: Vec<_> = who.iter().map(target).collect();
         let ids: Vec<_> = targets.iter().flatten().map(|target| target.0).collect();
+        if ids.is_empty() {
+            self.highest_id(deadline).await?;
+        }
         let mut fetched = self.fetch(&ids, deadline).await?.into_iter();
         let row = |target: Option<(UserId, Option<&NameKey>)>| {
             let Some((id, name)) = target else { return Ok(None) };

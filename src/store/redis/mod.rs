@@ -74,6 +74,14 @@ impl Redis {
         self.server.write(self.meta_call(("set", "has_shards", 1))).await
     }
 
+    /// Lets a scan end only if the table is still there: plain commands take a missing key for an empty one.
+    async fn go_on(&self, next: Option<u64>) -> Result<Option<u64>> {
+        if next.is_none() {
+            self.highest_id(self.server.deadline()).await?;
+        }
+        Ok(next)
+    }
+
     async fn advance_marks(&self, marks: Marks) -> Result<()> {
         let highest = (marks.highest_id > 0).then_some(("raise", "highest_id", marks.highest_id));
         let pruned = marks.pruned_before.map(|before| ("raise", "pruned_before", before.millis()));
@@ -141,7 +149,7 @@ impl Store for Redis {
             Keys::Classic(keys) => keys.scan(self, from).await?,
             Keys::Packed(keys) => keys.scan(self, from).await?,
         };
-        Ok((rows.iter().map(Summary::from).collect(), next))
+        Ok((rows.iter().map(Summary::from).collect(), self.go_on(next).await?))
     }
 
     async fn scan_ids(&self, from: u64) -> Result<(Vec<UserId>, Option<u64>)> {
@@ -149,11 +157,7 @@ impl Store for Redis {
             Keys::Classic(keys) => keys.scan_ids(self, from).await?,
             Keys::Packed(keys) => keys.scan_ids(self, from).await?,
         };
-        if next.is_none() {
-            // Plain commands cannot tell an empty table from one that has gone.
-            self.marks().await?;
-        }
-        Ok((ids, next))
+        Ok((ids, self.go_on(next).await?))
     }
 
     async fn user_count(&self) -> Result<u64> {

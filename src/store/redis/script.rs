@@ -35,7 +35,6 @@ pub(super) struct Scripts {
     /// `commit`, for changes that only take away.
     pub commit_removals: Script,
     pub fetch: Script,
-    pub owners: Script,
     pub point: Script,
     /// `point`, for pointers that are all removed.
     pub unpoint: Script,
@@ -50,7 +49,6 @@ macro_rules! scripts {
             commit: script!(writes: "lua/shard.lua", "lua/ledger.lua", $rows, $($index,)+ $names, "lua/commit.lua"),
             commit_removals: script!(frees: "lua/shard.lua", "lua/ledger.lua", $rows, $($index,)+ $names, "lua/commit.lua"),
             fetch: script!(reads: "lua/shard.lua", $rows, "lua/fetch.lua"),
-            owners: script!(reads: "lua/shard.lua", $names, "lua/owners.lua"),
             point: script!(writes: "lua/shard.lua", $names, "lua/point.lua"),
             unpoint: script!(frees: "lua/shard.lua", $names, "lua/point.lua"),
             verify: script!(reads: "lua/shard.lua", $rows, $($index,)+ "lua/verify.lua"),
@@ -79,11 +77,10 @@ pub(super) static FORGET: Script = script!(frees: "lua/shard.lua", "lua/forget.l
 pub(super) static MEND: Script =
     script!(writes: "lua/shard.lua", "classic/rows.lua", "classic/index.lua", "lua/verify.lua");
 pub(super) static TIDY: Script = script!(writes: "lua/shard.lua", "classic/tidy.lua");
-pub(super) static SCAN: Script =
-    script!(reads: "lua/shard.lua", "packed/buckets.lua", "packed/scan.lua");
 pub(super) static UNLISTED: Script = script!(reads: "lua/shard.lua", "packed/relist.lua");
 pub(super) static RELIST: Script = script!(writes: "lua/shard.lua", "packed/relist.lua");
-pub(super) static REBUILD: Script = script!(writes: "lua/shard.lua", "packed/buckets.lua", "packed/leaders.lua", "packed/rebuild.lua");
+pub(super) static REBUILD: Script =
+    script!(writes: "lua/shard.lua", "packed/leaders.lua", "packed/rebuild.lua");
 
 /// A list that a script gets through `take_texts`.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Getting a set of requests answered: routing, redirections and retries, up to a deadline.
 
-use std::{sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use redis::{Arg, Cmd, Pipeline, ServerError, Value, cmd};
@@ -108,9 +108,14 @@ async fn try_once(
                 for &i in members {
                     let passage = &mut passages[i];
                     match replies.nth(usize::from(passage.ask.is_some())) {
-                        Some(Value::ServerError(error)) => {
-                            passage.refused(&error, link, endpoint, routes.is_cluster, &mut trouble)
-                        }
+                        Some(Value::ServerError(error)) => passage.refused(
+                            &error,
+                            &requests[i],
+                            link,
+                            endpoint,
+                            routes.is_cluster,
+                            &mut trouble,
+                        ),
                         reply => passage.answer = reply.map(Ok),
                     }
                 }
@@ -135,6 +140,7 @@ impl Passage {
     fn refused(
         &mut self,
         error: &ServerError,
+        request: &Request,
         link: &Link,
         endpoint: &Endpoint,
         is_cluster: bool,
@@ -176,9 +182,10 @@ impl Passage {
                     "DAMAGED" => Error::damaged(format!("{details}; run `loginbook check`")),
                     // The scripts raise those two before they write. Anything else may have come later.
                     _ if was_running => Error::damaged(said()).with_fate(Fate::Uncertain),
-                    "WRONGTYPE" => Error::damaged(
-                        "a key of the table has the wrong type; run `loginbook check`",
-                    ),
+                    "WRONGTYPE" => Error::damaged(format!(
+                        "the key {} has the wrong type; run `loginbook check`",
+                        request.key()
+                    )),
                     "OOM" => Error::unavailable(
                         "Redis is full; raise maxmemory, or free some with `loginbook prune`",
                     ),
@@ -190,6 +197,14 @@ impl Passage {
 }
 
 impl Request {
+    /// Only commands that start with their key can meet one of the wrong type.
+    fn key(&self) -> Cow<'_, str> {
+        match self.command.args_iter().nth(1) {
+            Some(Arg::Simple(key)) => String::from_utf8_lossy(key),
+            _ => Cow::default(),
+        }
+    }
+
     fn wire_form(&self, with_source: bool) -> Cmd {
         let Some(source) = self.source.filter(|_| with_source) else { return self.command.clone() };
         let mut eval = cmd("EVAL");

@@ -10,7 +10,8 @@ local ledger = {}
 do
   -- A request is sent again within seconds or never.
   local MARKER_LIFE_MS = 3600000
-  local SWEEP = 64
+  local MARKER = '>I6i6' -- sequence number, the writer's score among the writers; the result follows
+  local RELIST_MS, SWEEP = 100, 64
 
   local markers_key, writers_key, events_key, days_key = take_key(), take_key(), take_key(), take_key()
   local writer, sequence = take_argument(), tonumber(take_argument())
@@ -23,32 +24,42 @@ do
     days[i] = day
   end
 
-  local now = now_ms()
-  local old_writers = read('ZRANGE', writers_key, '-inf', now - MARKER_LIFE_MS, 'BYSCORE', 'LIMIT', 0, SWEEP)
-  local old_events = read('ZCOUNT', events_key, '-inf', now - event_life)
-  local events, new_events, first_login = {}, {}, shard.first_login
+  local now, events, new_events, first_login = now_ms(), {}, {}, shard.first_login
+  local marker, marked, listed, result_from = read('HGET', markers_key, writer), -1, 0, nil
+  if marker then marked, listed, result_from = unpack_bytes(MARKER, marker) end
+
+  -- A busy writer renews its place among the writers, and sweeps, only now and then.
+  local is_due = math.abs(now - listed) >= RELIST_MS
+  local old_writers =
+    is_due and read('ZRANGE', writers_key, '-inf', now - MARKER_LIFE_MS, 'BYSCORE', 'LIMIT', 0, SWEEP)
+  local old_events
+
+  -- Also proves the key's type, so it comes before any use of it.
+  local function count_old_events()
+    old_events = old_events or read('ZCOUNT', events_key, '-inf', now - event_life)
+  end
+  if is_due then count_old_events() end
 
   local function mark(result)
-    call('HSET', markers_key, writer, pack('>I6', sequence) .. result)
-    call('ZADD', writers_key, now, writer)
+    call('HSET', markers_key, writer, pack(MARKER, sequence, is_due and now or listed) .. result)
+    if is_due then call('ZADD', writers_key, now, writer) end
   end
 
   -- The result of this very request, if it has been carried out before.
   function ledger.replayed()
-    local marker = read('HGET', markers_key, writer)
-    local marked = marker and unpack_bytes('>I6', marker)
-    if not marked or marked < sequence then return nil end
+    if marked < sequence then return nil end
     if marked > sequence then refuse('STALE', 'the writer has given this request up') end
     -- Written again so that the WAIT which follows on this connection has something to wait for.
-    mark(sub(marker, 7))
-    return sub(marker, 7)
+    mark(sub(marker, result_from))
+    return sub(marker, result_from)
   end
 
   function ledger.has_event(member)
-    return new_events[member] or call('ZSCORE', events_key, member)
+    return new_events[member] or read('ZSCORE', events_key, member)
   end
 
   function ledger.add_event(member, arrived)
+    count_old_events()
     new_events[member] = true
     events[#events + 1] = arrived or now
     events[#events + 1] = member
@@ -71,10 +82,10 @@ do
 
   -- Removals come last: a key that is emptied cannot be touched again while its slot is moving.
   local function sweep()
-    if old_events > 0 then
+    if old_events and old_events > 0 then
       call('ZREMRANGEBYRANK', events_key, 0, math.min(old_events, SWEEP + #events) - 1)
     end
-    for _, old in ipairs(old_writers) do
+    for _, old in ipairs(old_writers or {}) do
       if old ~= writer then
         call('HDEL', markers_key, old)
         call('ZREM', writers_key, old)

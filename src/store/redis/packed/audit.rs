@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Keys;
 use super::tally::{QUARTER_MS, Tally};
-use super::{BUCKETS_A_CALL, Keys};
 use crate::model::{NameKey, Order};
 use crate::store::redis::audit::Auditor;
 use crate::store::redis::cursor::{self, Scan};
 use crate::store::redis::script::{REBUILD, RELIST, UNLISTED};
 use crate::store::{Marks, unique};
 use crate::{Error, Result, UserId};
+
+/// How many buckets a step of a rebuild declares. It reads fewer if they are full.
+const BUCKETS_A_CALL: usize = 128;
 
 /// What a shard's rows add up to.
 #[derive(Default)]
@@ -140,8 +143,8 @@ async fn rebuild(auditor: &Auditor<'_>, keys: &Keys, shard: usize) -> Result<()>
             Some(keys.buckets as usize),
         );
         let mut call = store.call(&REBUILD, shard);
-        keys.declare_long_rows(&mut call);
         keys.declare_index(&mut call, shard);
+        keys.declare_long_rows(&mut call);
         keys.buckets_of(shard, done)
             .take(BUCKETS_A_CALL)
             .for_each(|bucket| _ = call.key(keys.rows(bucket)));

@@ -1,11 +1,12 @@
 -- One step of making a shard's index afresh from its rows, while writes go on.
 --
--- KEYS    shard, buckets, index; for 'add', some of the shard's buckets, ascending
--- ARGV    shard, buckets, index; a token for this rebuild; 'begin', 'add' or 'finish'
+-- KEYS    shard, index; the hash of long rows, if there is one; for 'add', some of the shard's buckets, ascending
+-- ARGV    shard, index; '' unless there is a hash of long rows; a token for this rebuild; 'begin', 'add' or 'finish'
 -- Result  the number below which all buckets are done, or -1 if another rebuild has taken over
 
 local ROWS_A_STEP = 1000
 
+local long_key = take_argument() ~= '' and take_key()
 local token, step = take_argument(), take_argument()
 
 if step == 'begin' then
@@ -28,9 +29,11 @@ local index, done, rows = new_index(index_place + 3), shard.rebuilt, 0
 for key in take_key do
   local bucket = tonumber(key:match('%d+$'))
   if bucket >= done and rows < ROWS_A_STEP then
-    local fields = read_bucket(key)
+    local fields = read('HGETALL', key)
     for i = 1, #fields, 2 do
-      if fields[i + 1] then index.move(nil, fields[i], nil, nil, cells_of(fields[i + 1])) end
+      local id, row = fields[i], fields[i + 1]
+      if row == '' then row = long_key and read('HGET', long_key, id) end
+      if row then index.move(nil, id, nil, nil, cells_of(row)) end
     end
     done, rows = bucket + 1, rows + #fields / 2
   end
