@@ -3,7 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::stream::{FuturesUnordered, StreamExt};
+use futures_util::future::select_all;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout_at};
 
@@ -69,22 +69,30 @@ async fn dispatch(
     mut waiting: mpsc::Receiver<Call>,
     observer: Option<BatchObserver>,
 ) {
-    let (lanes, mut under_way) = (table.site.lanes(), FuturesUnordered::new());
+    let (lanes, mut under_way) = (table.site.lanes(), Vec::new());
     loop {
+        let (is_busy, has_room) = (!under_way.is_empty(), under_way.len() < lanes);
         tokio::select! {
             biased;
-            Some(answered) = under_way.next() => {
+            (answered, lane) = first_done(&mut under_way), if is_busy => {
+                drop(under_way.swap_remove(lane));
                 // They may be back at once, and a fuller batch costs less for each.
                 if answered > 1 {
                     tokio::task::yield_now().await;
                 }
             }
-            Some((ops, calls)) = gather(&mut waiting, table.timeout), if under_way.len() < lanes => {
-                under_way.push(send(&table, ops, calls, observer.as_ref()));
+            Some((ops, calls)) = gather(&mut waiting, table.timeout), if has_room => {
+                under_way.push(Box::pin(send(&table, ops, calls, observer.as_ref())));
             }
             else => return,
         }
     }
+}
+
+/// Not `FuturesUnordered`: it wakes its own task after each poll, and that wakes a second thread too.
+async fn first_done<F: Future + Unpin>(futures: &mut [F]) -> (F::Output, usize) {
+    let (output, place, _) = select_all(futures).await;
+    (output, place)
 }
 
 /// Applies a batch, answers its calls, and gives their number.
