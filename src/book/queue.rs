@@ -1,7 +1,7 @@
-//! Group commit. A lane takes whatever is waiting and sends it as one batch, so a lone caller goes
+//! Group commit. A free lane takes its share of what is waiting as one batch, so a lone caller goes
 //! at once, and a crowd gathers by itself while the batch before is under way.
 
-use std::{sync::Arc, time::Duration};
+use std::{iter, sync::Arc, time::Duration};
 
 use futures_util::future::select_all;
 use tokio::sync::{mpsc, oneshot};
@@ -16,6 +16,13 @@ const QUEUE_CALLS: usize = 4096;
 
 /// A batch stops growing here, so that those behind it are not kept long.
 const BATCH_OPS: usize = 1024;
+
+/// Fewer calls than this are not worth dividing between lanes.
+const SMALLEST_SHARE: usize = 8;
+
+/// A crowd that has been answered may be back at once, and a fuller batch costs less for each. So other
+/// tasks get up to this many turns before the next is gathered. No timer is involved.
+const TURNS_TO_RETURN: usize = 3;
 
 /// What a store gets beyond its deadline to say precisely what happened.
 const GRACE: Duration = Duration::from_millis(500);
@@ -69,20 +76,25 @@ async fn dispatch(
     mut waiting: mpsc::Receiver<Call>,
     observer: Option<BatchObserver>,
 ) {
-    let (lanes, mut under_way) = (table.site.lanes(), Vec::new());
+    let (lanes, mut batches, mut calls_sent) = (table.site.lanes(), Vec::new(), 0);
     loop {
-        let (is_busy, has_room) = (!under_way.is_empty(), under_way.len() < lanes);
+        let (is_busy, has_room) = (!batches.is_empty(), batches.len() < lanes);
         tokio::select! {
             biased;
-            (answered, lane) = first_done(&mut under_way), if is_busy => {
-                drop(under_way.swap_remove(lane));
-                // They may be back at once, and a fuller batch costs less for each.
-                if answered > 1 {
+            (answered, lane) = first_done(&mut batches), if is_busy => {
+                drop(batches.swap_remove(lane));
+                calls_sent -= answered;
+                for _ in 0..TURNS_TO_RETURN.min(answered / 4) {
                     tokio::task::yield_now().await;
                 }
             }
-            Some((ops, calls)) = gather(&mut waiting, table.timeout), if has_room => {
-                under_way.push(Box::pin(send(&table, ops, calls, observer.as_ref())));
+            Some(first) = waiting.recv(), if has_room => {
+                // With even shares, the store works on one batch while another's callers are answered.
+                let share = (calls_sent + 1 + waiting.len()).div_ceil(lanes).max(SMALLEST_SHARE);
+                let more = iter::from_fn(|| waiting.try_recv().ok());
+                let (ops, calls) = gather(iter::once(first).chain(more).take(share), table.timeout);
+                calls_sent += calls.len();
+                batches.push(Box::pin(send(&table, ops, calls, observer.as_ref())));
             }
             else => return,
         }
@@ -115,14 +127,10 @@ async fn send(
     answered
 }
 
-/// The next batch, and for each of its calls the number of ops that are that call's.
-async fn gather(
-    waiting: &mut mpsc::Receiver<Call>,
-    timeout: Duration,
-) -> Option<(Vec<Op>, Vec<(usize, Call)>)> {
-    let mut next = Some(waiting.recv().await?);
+/// A batch, and for each of its calls the number of ops that are that call's.
+fn gather(waiting: impl Iterator<Item = Call>, timeout: Duration) -> (Vec<Op>, Vec<(usize, Call)>) {
     let (mut ops, mut calls, now) = (Vec::new(), Vec::new(), Instant::now());
-    while let Some(mut call) = next {
+    for mut call in waiting {
         let count = call.ops.len();
         // A call with little time left would drag its whole batch to an uncertain end.
         if now - call.arrived > timeout / 2 {
@@ -131,9 +139,11 @@ async fn gather(
             ops.append(&mut call.ops);
             calls.push((count, call));
         }
-        next = if ops.len() < BATCH_OPS { waiting.try_recv().ok() } else { None };
+        if ops.len() >= BATCH_OPS {
+            break;
+        }
     }
-    Some((ops, calls))
+    (ops, calls)
 }
 
 fn overloaded() -> Error {
