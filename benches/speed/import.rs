@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::baselines::{pipe, reference_commands};
+use crate::commands::print_columns;
 use crate::measure::{Board, Sample, duration, once, rounds, users};
 use crate::support::{Kind, Redis};
 use crate::table::{Table, cell, csv_with, first_count, first_time, name, plain, write_lines};
@@ -70,31 +71,39 @@ pub async fn against_loaders() {
     }
 }
 
-/// Each format into the packed layout, where reading is the largest part of the time.
+const FORMATS: [&str; 8] = [
+    "users, CSV",
+    "users, gzipped CSV",
+    "users, JSON Lines",
+    "users, mysql output",
+    "users, xlsx",
+    "users, SQLite",
+    "logins, CSV",
+    "logins, sshd",
+];
+
+/// Each format into an empty table on each store.
 pub async fn each_format() {
-    println!("| source | 1,000 rows | {} rows |\n|---|---|---|", users());
-    for format in [
-        "users, CSV",
-        "users, gzipped CSV",
-        "users, JSON Lines",
-        "users, mysql output",
-        "users, xlsx",
-        "users, SQLite",
-        "logins, CSV",
-        "logins, sshd",
-    ] {
-        let mut figures = Vec::new();
-        for rows in [1000, users()] {
-            let table = Table::empty(Kind::Packed, rows, &[]).await;
-            let file = write_source(format, table.place.directory.path(), rows);
-            figures.push(duration(1.0 / import(&table, &file).await.rate));
-            assert_eq!(
-                table.book.census(&[]).await.unwrap().users as usize,
-                if format.starts_with("users") { rows } else { rows / 10 }
-            );
+    let mut columns = Vec::new();
+    for rows in [1000, users()] {
+        let sources = FORMATS.map(|format| {
+            let directory = tempfile::tempdir().unwrap();
+            (format, write_source(format, directory.path(), rows), directory)
+        });
+        for kind in [Kind::Sqlite, Kind::Classic, Kind::Packed, Kind::Cluster] {
+            let mut figures = Vec::new();
+            for (format, file, _) in &sources {
+                let table = Table::empty(kind, rows, &[]).await;
+                figures.push((format.to_string(), duration(1.0 / import(&table, file).await.rate)));
+                assert_eq!(
+                    table.book.census(&[]).await.unwrap().users as usize,
+                    if format.starts_with("users") { rows } else { rows / 10 }
+                );
+            }
+            columns.push((format!("{kind:?} {rows}").to_lowercase(), figures));
         }
-        println!("| {format} | {} |", figures.join(" | "));
     }
+    print_columns(&columns);
 }
 
 fn write_source(format: &str, directory: &Path, rows: usize) -> std::path::PathBuf {

@@ -12,13 +12,37 @@ pub fn with_details(mut login: Login) -> Login {
     login.event_id(format!("{:032x}", fastrand::u128(..)))
 }
 
+const TARGETS: [(&str, f64); 2] = [("packed", 2.0), ("classic", 1.0)];
+
+/// Most of these logins are the first since the import, and each round has a new handle.
+async fn just_imported(recipe: &Recipe, tables: &[Table]) {
+    let mut board = Board::default();
+    for _ in 0..rounds() {
+        for way in WAYS {
+            board.add(way, recipe.record(way, 256, Choice::Uniform).await);
+        }
+        for table in tables {
+            let book = table.place.open().await;
+            board.add(
+                &table.label(),
+                table.record_with(&book, 256, Choice::Uniform, |login| login).await,
+            );
+        }
+    }
+    for (layout, target) in TARGETS {
+        let work = format!("record, {layout}, just imported, 256 at once, uniform");
+        board.compare(&work, layout, &WAYS, Some(target));
+    }
+}
+
 pub async fn on_redis() {
     let recipe = Recipe::new(users());
-    let tables = [
-        Table::new(Kind::Packed, users()).await.warm().await,
-        Table::new(Kind::Classic, users()).await.warm().await,
-    ];
+    let tables =
+        [Table::new(Kind::Packed, users()).await, Table::new(Kind::Classic, users()).await];
     Board::heading();
+    just_imported(&recipe, &tables).await;
+    let [packed, classic] = tables;
+    let tables = [packed.warm().await, classic.warm().await];
     for (callers, choice) in [(256, Choice::Uniform), (256, Choice::Skewed), (1, Choice::Uniform)] {
         let (mut board, also_cold) = (Board::default(), matches!(choice, Choice::Uniform));
         for _ in 0..rounds() {
@@ -37,7 +61,7 @@ pub async fn on_redis() {
                 }
             }
         }
-        for (layout, target) in [("packed", 2.0), ("classic", 1.0)] {
+        for (layout, target) in TARGETS {
             for ours in [layout.to_owned()]
                 .into_iter()
                 .chain(also_cold.then(|| format!("{layout}, new handle")))

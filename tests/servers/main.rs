@@ -10,5 +10,6 @@ mod proxy;
 mod reference;
 mod repair;
 mod sentinel;
+mod sqlite;
 #[path = "../support/mod.rs"]
 mod support;

@@ -174,8 +174,14 @@ fn connect(path: &Path, deadline: Instant) -> Result<Connection> {
 /// Sizes the cache to the pages that so many writes touch. A larger one is slower: after a page split,
 /// SQLite's commit walks all of it.
 pub(super) fn fit_cache(connection: &Connection, writes: usize) -> Result<()> {
-    let kibibytes = (16 * writes as i64).clamp(6 << 10, 128 << 10);
+    let kibibytes = writes.saturating_mul(16).clamp(6 << 10, 128 << 10) as i64;
     Ok(connection.pragma_update(None, "cache_size", -kibibytes)?)
+}
+
+/// Runs statements that go through whole tables.
+pub(super) fn run_long(connection: &Connection, statements: &str) -> Result<()> {
+    fit_cache(connection, usize::MAX)?;
+    Ok(connection.execute_batch(statements)?)
 }
 
 /// Puts the file into WAL mode. SQLite does not wait for the lock that this needs, so we do.

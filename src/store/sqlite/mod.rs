@@ -10,6 +10,7 @@ mod tables;
 use std::{ops::RangeInclusive, sync::Arc};
 
 use async_trait::async_trait;
+use file::run_long;
 use rusqlite::types::{Value, ValueRef};
 pub(super) use site::SqliteSite;
 use tables::{Tables, read_row};
@@ -176,7 +177,7 @@ impl Store for Sqlite {
     /// Each transaction of a load would rewrite most pages of the two indexes; sorting once does not.
     async fn defer_lists(&self, defer: bool) -> Result<()> {
         let script = if defer { self.sql.drop_lists.clone() } else { self.sql.create_indexes() };
-        self.write(move |t| Ok(t.db.execute_batch(&script)?)).await
+        self.write(move |t| run_long(t.db, &script)).await
     }
 
     async fn lease(&self, holder: u64, keep: bool) -> Result<bool> {
@@ -263,7 +264,7 @@ impl Store for Sqlite {
     async fn finish_erasures(&self, erasures: Vec<Erasure>) -> Result<()> {
         // `secure_delete` zeroes what is deleted, but not the copies that moving cells between
         // pages leaves behind. Only rewriting the file removes those.
-        self.file.maintain(self.file.deadline(), |db| Ok(db.execute_batch("VACUUM")?)).await?;
+        self.file.maintain(self.file.deadline(), |db| run_long(db, "VACUUM")).await?;
         self.file.empty_log().await?;
         let forget = |t: &Tables, note: &Erasure| {
             t.run(&t.sql.delete_erasure, [note.id, note.at.millis()]).map(drop)
