@@ -76,7 +76,7 @@ async fn dispatch(
     mut waiting: mpsc::Receiver<Call>,
     observer: Option<BatchObserver>,
 ) {
-    let (lanes, mut batches, mut calls_sent) = (table.site.lanes(), Vec::new(), 0);
+    let (lanes, mut batches, mut calls_sent, mut turns) = (table.site.lanes(), Vec::new(), 0, 0);
     loop {
         let (is_busy, has_room) = (!batches.is_empty(), batches.len() < lanes);
         tokio::select! {
@@ -84,11 +84,10 @@ async fn dispatch(
             (answered, lane) = first_done(&mut batches), if is_busy => {
                 drop(batches.swap_remove(lane));
                 calls_sent -= answered;
-                for _ in 0..TURNS_TO_RETURN.min(answered / 4) {
-                    tokio::task::yield_now().await;
-                }
+                turns = TURNS_TO_RETURN.min(answered / 4);
             }
-            Some(first) = waiting.recv(), if has_room => {
+            () = tokio::task::yield_now(), if turns > 0 => turns -= 1,
+            Some(first) = waiting.recv(), if has_room && turns == 0 => {
                 // With even shares, the store works on one batch while another's callers are answered.
                 let share = (calls_sent + 1 + waiting.len()).div_ceil(lanes).max(SMALLEST_SHARE);
                 let more = iter::from_fn(|| waiting.try_recv().ok());

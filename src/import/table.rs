@@ -12,7 +12,7 @@ use crate::rules::Op;
 use crate::{Period, Result, Time};
 
 pub(super) struct TablePlan {
-    /// In the order of the source.
+    /// In the order of the source, until they are written.
     rows: Vec<Index>,
     /// For each person, what the journal has; empty if the journal has nothing.
     known: Vec<Known>,

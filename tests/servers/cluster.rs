@@ -13,6 +13,23 @@ use crate::load::{Load, rounds};
 use crate::support::*;
 
 #[tokio::test]
+async fn a_lost_shard_is_not_taken_for_an_empty_one() {
+    let (cluster, backup) = (Cluster::start(3, 0), Place::new(Kind::Sqlite));
+    let book = Place::on(Kind::Cluster, cluster.url()).book().await;
+    let everyone: Vec<_> = (0..100).map(|i| format!("user {i}")).collect();
+    record_all(&book, everyone.iter().map(|name| login(name, "2024-01-01"))).await;
+    let lacks_meta = |node: &&Redis| node.run::<Vec<String>>(("KEYS", "login:_meta")).is_empty();
+    cluster.nodes.iter().find(lacks_meta).unwrap().say("FLUSHALL");
+
+    assert!(book.all_users().await.is_err());
+    assert!(book.dormant(time("2025-01-01"), 10, None).await.is_err());
+    assert!(book.copy_to(&backup.open().await, None).await.is_err());
+    for name in &everyone {
+        assert!(!matches!(book.users(&[who(name)]).await.as_deref(), Ok([None])), "{name}");
+    }
+}
+
+#[tokio::test]
 async fn users_spread_evenly_and_a_known_user_needs_one_node() {
     let cluster = Cluster::start(3, 0);
     let book = Book::open(&cluster.url()).await.unwrap();

@@ -1,5 +1,6 @@
 //! Damage done from outside: it is reported, it fails only what it touches, and a repair mends it.
 
+use loginbook::import::{Import, Source};
 use loginbook::{Book, ErrorKind, Login};
 
 use crate::load::Load;
@@ -95,6 +96,24 @@ async fn long_rows_outlive_their_buckets_and_a_repair_lists_them_again() {
     assert!(book.repair(None).await.unwrap().ok);
     book.add(name("ken thompson"), Some(1)).await.unwrap();
     assert_sound(&book).await;
+}
+
+#[tokio::test]
+async fn a_load_does_not_build_on_what_another_user_left() {
+    for (kind, lost) in [
+        (Kind::Classic, ["login:1:*", "login:annabelle:id", "login:_recent"]),
+        (Kind::Packed, ["login:_rows:*", "login:_names:*", "login:_tally"]),
+    ] {
+        let redis = Redis::start(&[]);
+        let book = Place::on(kind, redis.url()).book().await;
+        book.record(login("annabelle", "2024-01-01")).await.unwrap();
+        for pattern in lost {
+            redis.run::<()>(("DEL", redis.run::<Vec<String>>(("KEYS", pattern))));
+        }
+        let table = Source::reader(&b"id,name,logins\n1,bob,5\n"[..]);
+        assert!(book.import(table, Import::default()).await.is_err(), "{kind:?}");
+        assert_eq!(book.users(&[who("bob")]).await.unwrap(), [None]);
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -28,6 +28,11 @@ impl Redis {
     ) -> Option<Request> {
         let members = || group.places.iter().map(|&place| &changes[place]);
         let rows: Vec<_> = members().map(Change::bare_new_row).collect::<Option<_>>()?;
+        let first_assigned = members().find(|change| change.assigned).map(|change| change.id);
+        // On Cluster the ids have been reserved by now, and a refusal would waste them all.
+        if first_assigned.is_some() && !self.is_local() {
+            return None;
+        }
         let mut users = Vec::with_capacity(20 * rows.len());
         for row in &rows {
             codec::put_with(&mut users, 1, |out| _ = write!(out, "{}", row.id));
@@ -39,10 +44,9 @@ impl Redis {
         let mut call = self.ledger_call(script, group.shard, writer, turn, &Days::default());
         self.keys.declare_index(&mut call, group.shard);
         if self.is_local() {
-            let assigned = members().filter(|change| change.assigned).map(|change| change.id).min();
-            call.key(&self.meta)
-                .arg("local")
-                .arg(assigned.map_or(String::new(), |id| id.to_string()));
+            // If this group is refused, so are those after it, and ids stay in the order of the source.
+            let highest = first_assigned.map(|id| (id - 1).to_string());
+            call.key(&self.meta).arg("local").arg(highest.unwrap_or_default());
         } else {
             call.arg("cluster").arg(epochs[group.shard]);
         }

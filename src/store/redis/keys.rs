@@ -22,7 +22,7 @@ pub(super) struct Shard {
     pub state: String,
     /// A hash of each writer's latest request and its result.
     pub markers: String,
-    /// A sorted set of the writers, by when they last wrote.
+    /// A sorted set of the writers, by about when they last wrote.
     pub writers: String,
     /// A sorted set of `<id>:<digest of an event id>`, by when each arrived.
     pub events: String,

@@ -1,6 +1,6 @@
 //! Reading rows by id and by name. The row is the authority, and a name's key only points to one.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use redis::Value;
 use tokio::time::Instant;
@@ -102,8 +102,30 @@ impl Redis {
         call
     }
 
-    /// What each name's key holds. Plain commands cost Redis half of what a script would, but find
-    /// nothing in a table that has gone, so whoever is told of no owner has that to rule out.
+    /// Runs plain commands that each give one value or none, and then makes sure that these shards
+    /// are still there. Unlike a script, such a command takes a shard that has gone for an empty one.
+    pub(super) async fn read_values(
+        &self,
+        mut requests: Vec<Request>,
+        shards: BTreeSet<usize>,
+        deadline: Instant,
+    ) -> Result<Vec<Option<Vec<u8>>>> {
+        let count = requests.len();
+        let state =
+            |shard: usize| Request::on("HGET", &self.keys.shards()[shard].state, "instance");
+        requests.extend(shards.into_iter().map(state));
+        let mut values: Vec<Option<Vec<u8>>> =
+            self.server.read_by(&requests, deadline).await.into_iter().collect::<Result<_>>()?;
+        let is_ours = |found: Option<Vec<u8>>| found.as_deref() == Some(self.instance.as_bytes());
+        if values.drain(count..).all(is_ours) { Ok(values) } else { Err(vanished()) }
+    }
+
+    /// Follows plain commands that have read from a shard.
+    pub(super) async fn confirm(&self, shard: usize) -> Result<()> {
+        self.read_values(Vec::new(), [shard].into(), self.server.deadline()).await.map(drop)
+    }
+
+    /// What each name's key holds.
     pub(super) async fn owners(
         &self,
         names: &[NameKey],
@@ -113,25 +135,8 @@ impl Redis {
             key if matches!(self.keys, Keys::Classic(_)) => Request::on("GET", &key, &NO_ARGUMENTS),
             key => Request::on("HGET", &key, name.as_str()),
         };
-        self.server
-            .read_by(&names.iter().map(ask).collect::<Vec<_>>(), deadline)
-            .await
-            .into_iter()
-            .collect()
-    }
-
-    /// The highest id ever held. Fails if the table has gone.
-    pub(super) async fn highest_id(&self, deadline: Instant) -> Result<UserId> {
-        let request = [Request::on("HMGET", &self.meta, ("instance", "highest_id"))];
-        match self
-            .server
-            .read_by::<(Option<String>, Option<UserId>)>(&request, deadline)
-            .await
-            .remove(0)?
-        {
-            (Some(instance), highest) if instance == self.instance => Ok(highest.unwrap_or(0)),
-            _ => Err(vanished()),
-        }
+        let shards = names.iter().map(|name| self.keys.shard_of_name(name)).collect();
+        self.read_values(names.iter().map(ask).collect(), shards, deadline).await
     }
 
     pub(super) async fn fetch(&self, ids: &[UserId], deadline: Instant) -> Result<Vec<Fetched>> {
@@ -168,9 +173,6 @@ impl Redis {
         };
         let targets: Vec<_> = who.iter().map(target).collect();
         let ids: Vec<_> = targets.iter().flatten().map(|target| target.0).collect();
-        if ids.is_empty() {
-            self.highest_id(deadline).await?;
-        }
         let mut fetched = self.fetch(&ids, deadline).await?.into_iter();
         let row = |target: Option<(UserId, Option<&NameKey>)>| {
             let Some((id, name)) = target else { return Ok(None) };

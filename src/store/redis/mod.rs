@@ -74,14 +74,6 @@ impl Redis {
         self.server.write(self.meta_call(("set", "has_shards", 1))).await
     }
 
-    /// Lets a scan end only if the table is still there: plain commands take a missing key for an empty one.
-    async fn go_on(&self, next: Option<u64>) -> Result<Option<u64>> {
-        if next.is_none() {
-            self.highest_id(self.server.deadline()).await?;
-        }
-        Ok(next)
-    }
-
     async fn advance_marks(&self, marks: Marks) -> Result<()> {
         let highest = (marks.highest_id > 0).then_some(("raise", "highest_id", marks.highest_id));
         let pruned = marks.pruned_before.map(|before| ("raise", "pruned_before", before.millis()));
@@ -149,15 +141,14 @@ impl Store for Redis {
             Keys::Classic(keys) => keys.scan(self, from).await?,
             Keys::Packed(keys) => keys.scan(self, from).await?,
         };
-        Ok((rows.iter().map(Summary::from).collect(), self.go_on(next).await?))
+        Ok((rows.iter().map(Summary::from).collect(), next))
     }
 
     async fn scan_ids(&self, from: u64) -> Result<(Vec<UserId>, Option<u64>)> {
-        let (ids, next) = match &self.keys {
-            Keys::Classic(keys) => keys.scan_ids(self, from).await?,
-            Keys::Packed(keys) => keys.scan_ids(self, from).await?,
-        };
-        Ok((ids, self.go_on(next).await?))
+        match &self.keys {
+            Keys::Classic(keys) => keys.scan_ids(self, from).await,
+            Keys::Packed(keys) => keys.scan_ids(self, from).await,
+        }
     }
 
     async fn user_count(&self) -> Result<u64> {

@@ -47,7 +47,9 @@ impl Redis {
         hopeful: bool,
         deadline: Instant,
     ) -> Result<(Snapshot, Draft)> {
-        let highest_id = self.highest_id(deadline).await?;
+        let highest = [Request::on("HGET", &self.meta, "highest_id")];
+        let highest_id =
+            self.server.read_by::<Option<UserId>>(&highest, deadline).await.remove(0)?.unwrap_or(0);
         let is_new = |op: &Op| {
             hopeful
                 && matches!(

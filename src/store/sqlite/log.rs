@@ -15,14 +15,36 @@ const LONG_LOG_PAGES: i64 = 65_536;
 /// file only after a pass that no write has overtaken, and that sync should not be left to the last.
 const PASSES: usize = 8;
 
-/// Gives whether another connection was in the way, and how many pages the log has.
-fn checkpoint(connection: &Connection, mode: &str) -> Result<(bool, i64)> {
+/// What a checkpoint reports. The numbers are of pages.
+struct Log {
+    /// Another connection was in the way.
+    busy: bool,
+    length: i64,
+    copied: i64,
+}
+
+fn checkpoint(connection: &Connection, mode: &str) -> Result<Log> {
     let mut pragma = connection.prepare_cached(&format!("PRAGMA wal_checkpoint({mode})"))?;
-    Ok(pragma.query_row([], |row| Ok((row.get(0)?, row.get(1)?)))?)
+    Ok(pragma.query_row([], |row| {
+        Ok(Log { busy: row.get(0)?, length: row.get(1)?, copied: row.get(2)? })
+    })?)
 }
 
 pub(super) fn is_long(connection: &Connection) -> bool {
-    checkpoint(connection, "NOOP").is_ok_and(|(_, pages)| pages >= LONG_LOG_PAGES)
+    checkpoint(connection, "NOOP").is_ok_and(|log| log.length >= LONG_LOG_PAGES)
+}
+
+/// Copies nearly all of the log. False if a reader or another process's checkpoint holds that up.
+fn catch_up(connection: &mut Connection) -> Result<bool> {
+    let mut copied = checkpoint(connection, "NOOP")?.copied;
+    for _ in 0..PASSES {
+        let log = checkpoint(connection, "PASSIVE")?;
+        if log.busy || log.copied == copied && copied < log.length {
+            return Ok(false);
+        }
+        copied = log.copied;
+    }
+    Ok(true)
 }
 
 impl File {
@@ -32,20 +54,19 @@ impl File {
         let (file, Ok(turn)) = (self.clone(), self.checkpointer.clone().try_lock_owned()) else {
             return;
         };
-        let pass = |connection: &mut Connection| checkpoint(connection, "PASSIVE").map(drop);
         tokio::spawn(async move {
             let _turn = turn;
-            file.beside_writes(move |connection| (0..PASSES).try_for_each(|_| pass(connection)))
-                .await?;
-            // The log starts over only if it has all been copied, so writes wait for the last of it.
-            file.maintain(file.deadline(), pass).await
+            if file.beside_writes(catch_up).await.unwrap_or(false) {
+                // The log starts over only if it has all been copied, so our writes wait for the last of it.
+                let _ = file.maintain(file.deadline(), |db| checkpoint(db, "PASSIVE")).await;
+            }
         });
     }
 
     pub async fn empty_log(&self) -> Result<()> {
         let deadline = self.deadline();
         // SQLite waits for readers, but not for another checkpoint.
-        while self.maintain(deadline, |connection| checkpoint(connection, "TRUNCATE")).await?.0 {
+        while self.maintain(deadline, |connection| checkpoint(connection, "TRUNCATE")).await?.busy {
             sleep(Duration::from_millis(10)).await;
             if Instant::now() >= deadline {
                 return Err(Error::unavailable(

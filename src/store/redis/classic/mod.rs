@@ -17,6 +17,7 @@ impl Keys {
     pub async fn scan_ids(&self, store: &Redis, from: u64) -> Result<(Vec<UserId>, Option<u64>)> {
         let step = Request::on("ZSCAN", &self.recent, (from, "COUNT", cursor::STEP));
         let (next, pairs): (u64, Vec<Vec<u8>>) = store.server.read(step).await?;
+        store.confirm(0).await?;
         let ids = pairs.iter().step_by(2).filter_map(|id| cursor::number(id)).collect();
         Ok((ids, (next != 0).then_some(next)))
     }
@@ -31,10 +32,9 @@ impl Keys {
     pub fn declare_fill(&self, call: &mut Call, rows: &[&Row]) {
         let mut values = Texts::default();
         for row in rows {
-            let own = self.row(row.id).into_iter().zip(cells::values_of(row));
-            for (key, value) in own.filter_map(|(key, value)| Some((key, value?))) {
+            for (key, value) in self.row(row.id).into_iter().zip(cells::values_of(row)) {
                 call.key(key);
-                values.push(value);
+                values.push(value.unwrap_or_default());
             }
             for (column, value) in &row.columns {
                 call.key(self.cell(row.id, column));

@@ -2,7 +2,7 @@
 --
 -- Keys and arguments are taken in the order in which the parts ask for them. Ids stay strings
 -- throughout, since Lua's numbers are doubles. Scripts do not roll back, so each makes all its reads,
--- which also prove the keys' types, before its first write.
+-- which also prove the keys' types, before its first write. Only packed/fill.lua takes writes back.
 
 local call, pack, unpack_bytes, sub = redis.call, struct.pack, struct.unpack, string.sub
 local NEVER = -1

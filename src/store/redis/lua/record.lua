@@ -72,6 +72,8 @@ local function record(row, seat, name_key, at, kind, event, attempt)
   end
   local start = pack(UP_TO_FAILURES, count, last, #name, name, created, tallied_until, carried, failed, last_failed,
     logins_kept, failures_kept, #key, key, #columns, columns, #failures)
+  -- Without a history, most rows can stay short.
+  if history_limit == 0 and sub(start, -#NO_ACTIVITY) == NO_ACTIVITY then start = sub(start, 1, -#NO_ACTIVITY - 1) end
   return COUNTED, last_before, failed_before, start .. failures .. earlier .. later
 end
 

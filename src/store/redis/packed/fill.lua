@@ -1,10 +1,12 @@
--- Sets fields of hashes if none of them exists, and says whether it did.
+-- Sets rows and names, which are fields of hashes, if none of them exists, and says whether it did.
 --
--- KEYS  all that remain: the hash of each run of fields
--- ARGV  the length of each run, in two bytes; the fields and values, alternating, as texts
+-- KEYS  the hash of long rows, if there is one; the bucket of each run of fields
+-- ARGV  as for rows.lua, the length of the longest row that stays in its bucket; how many fields are
+--       rows, which come first; each run's length, in two bytes; the fields and values, as texts
 
 local function fill()
-  local lengths, items, try = take_argument(), take_texts(), redis.pcall
+  local longest, row_count = tonumber(take_argument()), tonumber(take_argument())
+  local long_key, lengths, items, try = longest and take_key(), take_argument(), take_texts(), redis.pcall
   local runs = #lengths / 2
   local before_keys = take_keys(runs) - 1
   lengths = { unpack_bytes('>' .. ('I2'):rep(runs), lengths) }
@@ -15,12 +17,17 @@ local function fill()
     return unpack(list)
   end
 
-  local function set_run(key, first, length)
+  local function lacks(key, first, length)
     local found = try('HMGET', key, fields(first, length))
     for i = 1, length do
       if found[i] ~= false then return false end
     end
-    return call('HSET', key, unpack(items, first, first + 2 * length - 1))
+    return true
+  end
+
+  local function set_run(key, first, length)
+    if length == 1 then return try('HSETNX', key, items[first], items[first + 1]) == 1 end
+    return lacks(key, first, length) and call('HSET', key, unpack(items, first, first + 2 * length - 1))
   end
 
   -- Names scatter over their buckets, so looking first would double the calls. Taking back is rare.
@@ -32,15 +39,22 @@ local function fill()
     end
   end
 
+  local long = {}
+  if long_key then
+    if not lacks(long_key, 1, row_count) then return false end
+    for i = 2, 2 * row_count, 2 do
+      if #items[i] > longest then long[#long + 1], long[#long + 2], items[i] = items[i - 1], items[i], '' end
+    end
+  end
+
   local first = 1
   for run = 1, runs do
-    local key, length = KEYS[before_keys + run], lengths[run]
-    if length == 1 and try('HSETNX', key, items[first], items[first + 1]) ~= 1
-      or length > 1 and not set_run(key, first, length) then
+    if not set_run(KEYS[before_keys + run], first, lengths[run]) then
       take_back(run - 1)
       return false
     end
-    first = first + 2 * length
+    first = first + 2 * lengths[run]
   end
+  call_with('HSET', long_key, long)
   return true
 end

@@ -19,25 +19,14 @@ use crate::rules::Row;
 impl Keys {
     /// Gives `fill.lua` every field of these users, and its value. On Cluster, names are in other slots.
     pub fn declare_fill(&self, call: &mut Call, rows: &[&Row]) {
-        let (mut lengths, mut items, mut long) = (Vec::new(), Texts::default(), Vec::new());
+        let (mut lengths, mut items) = (Vec::new(), Texts::default());
+        self.declare_long_rows(call);
         for run in rows.chunk_by(|a, b| self.row_bucket(a.id) == self.row_bucket(b.id)) {
             call.key(self.rows(self.row_bucket(run[0].id)));
             lengths.put_u16(run.len() as u16);
             for row in run {
-                let mut bytes = row.encode();
-                if self.apart(bytes.len()).is_some() {
-                    long.push((row.id, std::mem::take(&mut bytes)));
-                }
                 items.spell(row.id);
-                items.push(bytes);
-            }
-        }
-        if let Some(key) = self.long_rows.as_ref().filter(|_| !long.is_empty()) {
-            call.key(key);
-            lengths.put_u16(long.len() as u16);
-            for (id, bytes) in long {
-                items.spell(id);
-                items.push(bytes);
+                items.push(row.encode());
             }
         }
         for row in rows.iter().filter(|_| self.shards.len() == 1) {
@@ -46,7 +35,7 @@ impl Keys {
             items.push(row.key.as_bytes());
             items.spell(row.id);
         }
-        call.arg(lengths).texts(&items);
+        call.arg(rows.len()).arg(lengths).texts(&items);
     }
 
     pub fn describe(&self, row: &Row) -> Vec<Stored> {

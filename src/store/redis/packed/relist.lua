@@ -4,12 +4,12 @@
 -- ARGV    shard; 'mend' or 'look'; the ids
 -- Result  the ids that were not listed
 
-local long_key, mend, unlisted = take_key(), take_argument() == 'mend', {}
+local long_key, mend, unlisted, buckets = take_key(), take_argument() == 'mend', {}, {}
 for id in take_argument do
   local bucket = take_key()
   if read('HGET', bucket, id) ~= '' and read('HGET', long_key, id) then
-    unlisted[#unlisted + 1] = id
-    if mend then call('HSET', bucket, id, '') end
+    unlisted[#unlisted + 1], buckets[id] = id, bucket
   end
 end
+for _, id in ipairs(mend and unlisted or {}) do call('HSET', buckets[id], id, '') end
 return unlisted

@@ -10,8 +10,11 @@ use crate::store::redis::{Redis, cursor};
 use crate::{Error, Result, UserId};
 
 /// A step reads as many buckets as are likely to have this many users, up to a limit.
-const USERS_A_STEP: u64 = 8000;
+const USERS_A_STEP: u64 = 4000;
 const MOST_BUCKETS_A_STEP: u64 = 512;
+
+/// For a shard without a tally, which may be empty, or full and under repair.
+const BUCKETS_A_BLIND_STEP: u64 = 32;
 
 type Fields = Vec<(Vec<u8>, Vec<u8>)>;
 
@@ -79,15 +82,19 @@ impl Keys {
         let shard = self.shard_of(from);
         let users = Request::on("HGET", &self.index(shard, "tally"), "users");
         let users = store.server.read::<Option<Vec<u8>>>(users).await?;
-        let users: u64 = users.and_then(|users| cursor::number(&users)).unwrap_or(0);
         let buckets_a_shard = self.buckets / self.shards.len() as u64;
-        let step =
-            (USERS_A_STEP * buckets_a_shard / users.max(1)).clamp(1, MOST_BUCKETS_A_STEP) as usize;
+        let step = match users.and_then(|users| cursor::number::<u64>(&users)) {
+            Some(users @ 1..) => {
+                (USERS_A_STEP * buckets_a_shard / users).clamp(1, MOST_BUCKETS_A_STEP)
+            }
+            _ => BUCKETS_A_BLIND_STEP,
+        } as usize;
 
         let read =
             |bucket| Request::on("HGETALL", &self.bucket(kind, bucket).to_string(), &NO_ARGUMENTS);
         let requests: Vec<_> = self.buckets_of(shard, from).take(step).map(read).collect();
         let fields = store.server.read_all::<Fields>(&requests).await?;
+        store.confirm(shard).await?;
         let next_shard = (shard + 1 < self.shards.len()).then_some(shard as u64 + 1);
         Ok((
             fields.into_iter().flatten().collect(),
