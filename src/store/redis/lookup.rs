@@ -104,7 +104,7 @@ impl Redis {
 
     /// Runs plain commands that each give one value or none, and then makes sure that these shards
     /// are still there. Unlike a script, such a command takes a shard that has gone for an empty one.
-    pub(super) async fn read_values(
+    async fn read_values(
         &self,
         mut requests: Vec<Request>,
         shards: BTreeSet<usize>,

@@ -8,7 +8,7 @@ mod server;
 
 use super::connection::{NO_ARGUMENTS, Request};
 use super::lookup::{Group, group};
-use super::script::Script;
+use super::script::{Call, Script};
 use super::{Keys, Redis, classic, packed};
 use crate::store::{Audit, Marks, Store};
 use crate::{ErrorKind, Finding, Result, Severity, UserId};
@@ -117,6 +117,14 @@ impl Auditor<'_> {
         Ok(())
     }
 
+    /// Finishes and runs a call whose script gives the ids that are wrong, and puts them right if told to.
+    pub async fn look_or_mend(&self, mut call: Call, mends: bool) -> Result<Vec<String>> {
+        match mends {
+            true => self.store.server.write(call.arg("mend").finish()).await,
+            false => self.store.server.read(call.arg("look").finish()).await,
+        }
+    }
+
     /// Runs `verify.lua` over these ids, and gives whether all was well.
     pub async fn places(&mut self, script: &'static Script, ids: &[UserId]) -> Result<bool> {
         let store = self.store;
@@ -131,11 +139,7 @@ impl Auditor<'_> {
             let mut call = store.call(script, group.shard);
             store.keys.declare_rows(&mut call, &group.pick(ids));
             store.keys.declare_index(&mut call, group.shard);
-            call.arg(if mends { "mend" } else { "look" });
-            wrong.extend(match mends {
-                true => store.server.write::<Vec<String>>(call.finish()).await?,
-                false => store.server.read(call.finish()).await?,
-            });
+            wrong.extend(self.look_or_mend(call, mends).await?);
         }
         for id in &wrong {
             self.fault(match id.as_str() {

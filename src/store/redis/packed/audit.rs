@@ -118,15 +118,11 @@ async fn relist(auditor: &mut Auditor<'_>, keys: &Keys) -> Result<()> {
     let (mut scan, repair) = (Scan::pairs("HSCAN", long_rows), auditor.audit.repair);
     while let Some(pairs) = scan.next(&store.server).await? {
         let mut call = store.call(if repair { &RELIST } else { &UNLISTED }, 0);
-        call.key(long_rows).arg(if repair { "mend" } else { "look" });
+        call.key(long_rows);
         for id in pairs.iter().step_by(2).filter_map(|id| cursor::number(id)) {
             call.key(keys.rows(keys.row_bucket(id))).arg(id);
         }
-        let unlisted: Vec<UserId> = match repair {
-            true => store.server.write(call.finish()).await?,
-            false => store.server.read(call.finish()).await?,
-        };
-        for id in unlisted {
+        for id in auditor.look_or_mend(call, repair).await? {
             auditor.fault(format!("user {id} was missing from their bucket"));
         }
     }
