@@ -96,6 +96,16 @@ impl Error {
         Self { message: format!("{self}; {advice}"), ..self }
     }
 
+    /// For long work that has been cut off, and can be run again.
+    pub(crate) fn half_done(self) -> Self {
+        self.with_advice("running it again finishes it").with_fate(Fate::Uncertain)
+    }
+
+    /// Whoever is running `check` has no use for the advice to run it.
+    pub(crate) fn without_advice_to_check(self) -> Self {
+        Self { message: self.message.replace("; run `loginbook check`", ""), ..self }
+    }
+
     pub(crate) fn with_fate(self, fate: Fate) -> Self {
         Self { fate, ..self }
     }

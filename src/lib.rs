@@ -30,16 +30,14 @@
 //! |---|---|
 //! | `import` | reads other systems' tables and logs (feature `import`) |
 //! | `book` | the handle: group commit, lists, reports, erasure, copy, check |
-//! | `store` | keeps and fetches rows: SQLite, and Redis in two layouts |
+//! | `store` | keeps users and the journal: SQL, and Redis in two layouts |
 //! | `rules` | what a write does to a row, as pure functions |
-//! | `journal` | the encoding of the journal |
 //! | `model` | validated values |
 
 mod book;
 mod error;
 #[cfg(feature = "import")]
 pub mod import;
-mod journal;
 mod model;
 mod rules;
 mod store;
@@ -47,13 +45,14 @@ mod sync;
 mod tls;
 
 pub use book::{
-    Activity, ActivityPeriod, Book, Census, Checked, Copied, Erased, Finding, JournalLogin, Listed,
-    Logins, MAX_BATCH, MAX_PAGE, Options, Page, PeriodPage, Progress, Pruned, Ranked, Severity,
-    Stored, Users,
+    Activity, ActivityPeriod, AttemptFilter, AttemptPage, Book, Census, Checked, Copied, Erased,
+    JournalLogin, Listed, Logins, MAX_BATCH, MAX_PAGE, Options, Page, PeriodPage, Pruned, Ranked,
+    Upgraded, UserAttempt, Users,
 };
 pub use error::{Error, ErrorKind, Fate, Result};
 pub use jiff::tz::TimeZone;
 pub use model::{
-    Attempt, Columns, Cursor, Details, Edit, Ids, Interval, Layout, Login, MAX_LOGIN_TIMES, Name,
-    Names, Period, Recorded, Settings, Time, User, UserId, Who, idle_since, parse_zone,
+    Attempt, AttemptCursor, Columns, Cursor, Details, Dropped, Edit, ExternalId, Finding, Ids,
+    Interval, Layout, Login, MAX_LOGIN_TIMES, Name, Names, Period, Progress, Recorded, Settings,
+    Severity, Stored, Time, User, UserId, Who, idle_since, parse_zone,
 };

@@ -6,8 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::lists::check_page_size;
 use super::{Book, Listed, Page, per_user::PerUser, walk::Earliest};
-use crate::journal::Entry;
-use crate::model::{Order, Position};
+use crate::model::{Order, Position, Stamp};
 use crate::{Cursor, Error, Interval, Period, Result, Time, TimeZone};
 
 /// The most periods in a report. By day that is 164 years, so no journal is too long for one.
@@ -77,12 +76,12 @@ struct Tallies {
 }
 
 impl Tallies {
-    fn add(&mut self, entry: Entry) {
-        let period = self.ends.partition_point(|&end| end <= entry.at);
-        if entry.failed || period == self.ends.len() {
+    fn add(&mut self, stamp: Stamp) {
+        let period = self.ends.partition_point(|&end| end <= stamp.at);
+        if stamp.failed || period == self.ends.len() {
             return;
         }
-        let (latest, bits) = self.counted.of(entry.user);
+        let (latest, bits) = self.counted.of(stamp.user);
         let ahead = (period as u16).saturating_sub(*latest);
         (*latest, *bits) = (*latest + ahead, bits.unbounded_shl(ahead.into()));
         let bit = 1u8.unbounded_shl((*latest - period as u16).into());
@@ -145,9 +144,9 @@ impl Book {
         let order = Order::Top;
         let after = after.map(|cursor| cursor.position_in(order)).transpose()?;
         let (known, journal_since) = self.known_part(period).await?;
-        let count = |counts: &mut PerUser<u32>, entry: Entry| {
-            if !entry.failed {
-                *counts.of(entry.user) += 1;
+        let count = |counts: &mut PerUser<u32>, stamp: Stamp| {
+            if !stamp.failed {
+                *counts.of(stamp.user) += 1;
             }
         };
         let mut earliest = Earliest::new(order, after, n + 1);
@@ -201,7 +200,7 @@ impl Book {
         Ok(Census { users, active })
     }
 
-    async fn per_user<T: Copy + Default + PartialEq>(&self) -> Result<PerUser<T>> {
+    pub(super) async fn per_user<T: Copy + Default + PartialEq>(&self) -> Result<PerUser<T>> {
         self.table.watch(self.store().await?.user_count().await).map(PerUser::new)
     }
 
@@ -214,13 +213,9 @@ impl Book {
 
     async fn latest_login(&self) -> Result<Option<Time>> {
         for day in self.journal_days(Period::default()).await?.into_iter().rev() {
-            let latest = self
-                .journal_day(day)
-                .await?
-                .iter()
-                .filter(|entry| !entry.failed)
-                .map(|entry| entry.at)
-                .max();
+            let mut latest = None;
+            self.each_stamp(day, |stamp| latest = latest.max((!stamp.failed).then_some(stamp.at)))
+                .await?;
             if latest.is_some() {
                 return Ok(latest);
             }

@@ -3,48 +3,14 @@
 use serde::Serialize;
 
 use super::{Book, turn::Turn};
-use crate::journal::Entry;
-use crate::store::{Audit, Erasure, Found, Marks, Status, Store};
-use crate::{Error, ErrorKind, Layout, Period, Result, Settings, Time, TimeZone};
+use crate::model::{Marks, Stamp};
+use crate::store::{Audit, Erasure, Found, Status, Store};
+use crate::{
+    Error, ErrorKind, Finding, Layout, Period, Result, Settings, Severity, Time, TimeZone,
+};
 
 /// How many findings a report lists. The rest are counted.
 const LISTED_FINDINGS: usize = 200;
-
-crate::model::worded! {
-    /// How much a [`Finding`] matters.
-    Severity {
-        /// Structures disagree, and answers may be wrong.
-        Damage = "damage",
-        /// It was damage until this run.
-        Repaired = "repaired",
-        /// The server's settings put data at risk, or something needs a person's eye.
-        Warning = "warning",
-        /// For information.
-        Note = "note",
-    }
-}
-
-/// Something that a check found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Finding {
-    /// How much it matters.
-    pub severity: Severity,
-    /// What and where.
-    pub message: String,
-}
-
-impl Finding {
-    pub(crate) fn new(severity: Severity, message: impl Into<String>) -> Self {
-        Self { severity, message: message.into() }
-    }
-}
-
-impl Audit {
-    /// Damage of a kind that a repair mends.
-    pub fn fault(&self, message: impl Into<String>) -> Finding {
-        Finding::new(if self.repair { Severity::Repaired } else { Severity::Damage }, message)
-    }
-}
 
 /// The result of [`Book::check`] or [`Book::repair`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -63,7 +29,7 @@ impl Book {
     pub async fn check(&self) -> Result<Checked> {
         let progress = self.progress.clone();
         let audit = Audit { repair: false, adopting: false, zone: None, progress };
-        self.audit(audit, None).await.map_err(without_advice_to_check)
+        self.audit(audit, None).await.map_err(Error::without_advice_to_check)
     }
 
     /// Rebuilds from the rows whatever disagrees with them, while logins go on.
@@ -71,18 +37,22 @@ impl Book {
     /// On a Redis that holds the keys of the reference recipe, this takes them over in place. Their
     /// times carry no zone, so `zone` must say where they were written.
     pub async fn repair(&self, zone: Option<&TimeZone>) -> Result<Checked> {
-        self.repair_or_adopt(zone).await.map_err(without_advice_to_check)
+        self.repair_or_adopt(zone).await.map_err(Error::without_advice_to_check)
     }
 
     async fn repair_or_adopt(&self, zone: Option<&TimeZone>) -> Result<Checked> {
-        let adopted = match self.table.site.open().await? {
+        self.upgrade_if_old().await?;
+        let adopted = match self.table.backend.open().await? {
             Found::Recipe | Found::Table(_, Status::Adopting) if zone.is_none() => {
                 return Err(needs_zone());
             }
             Found::Table(store, Status::Adopting) => Some(store),
             Found::Recipe => {
                 let settings = Settings { layout: Some(Layout::Classic), ..Settings::default() };
-                Some(self.table.site.create(settings, Status::Adopting).await?.0)
+                match self.table.backend.create(settings, Status::Adopting).await? {
+                    Found::Table(store, Status::Adopting) => Some(store),
+                    _ => None,
+                }
             }
             _ => None,
         };
@@ -107,7 +77,7 @@ impl Book {
         match self.audit_journal(&audit, turn).await {
             Ok(finding) => findings.extend(finding),
             Err(error) if error.kind() == ErrorKind::Damaged => {
-                let cause = without_advice_to_check(error).to_string();
+                let cause = error.without_advice_to_check().to_string();
                 findings.push(Finding::new(Severity::Damage, cause))
             }
             Err(error) => return Err(error),
@@ -116,9 +86,9 @@ impl Book {
     }
 
     async fn audit_journal(&self, audit: &Audit, turn: Option<&Turn>) -> Result<Vec<Finding>> {
-        let earliest = |first: &mut Option<Time>, entry: Entry| {
-            if !entry.failed && first.is_none_or(|first| entry.at < first) {
-                *first = Some(entry.at);
+        let earliest = |first: &mut Option<Time>, stamp: Stamp| {
+            if !stamp.failed && first.is_none_or(|first| stamp.at < first) {
+                *first = Some(stamp.at);
             }
         };
         let first_login = self.fold_journal(Period::default(), None, earliest).await?;
@@ -155,12 +125,6 @@ async fn abandoned_erasures(store: &dyn Store) -> Result<Vec<Erasure>> {
     let (lease, erasures) = (store.current_lease().await?, store.erasures().await?);
     let is_idle = !lease.is_held() && store.current_lease().await? == lease;
     Ok(if is_idle { erasures } else { Vec::new() })
-}
-
-/// Whoever is running `check` has no use for the advice to run it.
-pub(crate) fn without_advice_to_check(error: Error) -> Error {
-    let message = error.to_string().replace("; run `loginbook check`", "");
-    Error::new(error.kind(), message).with_fate(error.fate())
 }
 
 fn needs_zone() -> Error {

@@ -1,14 +1,11 @@
-//! Removing data: users for good, and the past up to a cut-off.
+//! Removing users for good.
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
-use serde::Serialize;
+use foldhash::{HashMap, HashSet};
 
 use super::{Book, turn::Turn, walk::STEP};
-use crate::journal::Entry;
-use crate::rules::{Op, Row};
-use crate::store::{Erasure, Marks};
+use crate::model::Marks;
+use crate::rules::Op;
+use crate::store::{Erasure, unique};
 use crate::{Error, ErrorKind, Fate, Period, Result, Time, UserId, Who};
 
 /// What [`Book::erase`] did.
@@ -20,19 +17,11 @@ pub struct Erased {
     pub unknown: Vec<Who>,
 }
 
-/// What [`Book::prune`] did.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Pruned {
-    /// Logins dropped from the journal.
-    pub logins: u64,
-    /// Users whose history lost entries.
-    pub histories: u64,
-    /// From when the journal is now complete.
-    pub journal_since: Option<Time>,
-}
-
 impl Book {
-    /// Erases users: row, name, columns, history, journal entries, event ids and list places.
+    /// Erases users: row, name, external id, columns, attempts, event ids and list places.
+    ///
+    /// Only keyed digests stay, with the time. By those, any attempt or imported row of the user that
+    /// is dated earlier is dropped from then on.
     ///
     /// The journal is swept once for all of them. An erasure that was interrupted is finished by the
     /// next call, whomever that one names. If some cannot be erased, the others still are, and the
@@ -49,8 +38,8 @@ impl Book {
         let (mut result, mut failures) = (Erased::default(), Vec::new());
         for (step, some) in who.chunks(STEP).enumerate() {
             self.progress.report("removing users", step * STEP, Some(who.len()));
-            turn.confirm().await.map_err(half_done)?;
             let at = Time::now();
+            self.announce_erasure(turn, at).await.map_err(Error::half_done)?;
             let ops = some.iter().map(|who| Op::Erase { who: who.clone(), at }).collect();
             for (who, outcome) in some.iter().zip(self.apply(ops).await) {
                 match outcome {
@@ -68,9 +57,9 @@ impl Book {
         }
         let may_have_written = failures.iter().any(|(_, error)| error.fate() == Fate::Uncertain);
         if let Some((_, error)) = failures.first().filter(|_| result.erased.is_empty()) {
-            return Err(if may_have_written { half_done(error.clone()) } else { error.clone() });
+            return Err(if may_have_written { error.clone().half_done() } else { error.clone() });
         }
-        let finished = self.finish_erasures(turn).await.map_err(half_done)?;
+        let finished = self.finish_erasures(turn).await.map_err(Error::half_done)?;
         if let Some((who, error)) = failures.first() {
             let erased = result.erased.len();
             let message =
@@ -79,12 +68,12 @@ impl Book {
         }
         // Whoever was named twice, or lost their row to an earlier try, is erased and not unknown.
         let by_key: HashMap<_, _> =
-            finished.iter().map(|erasure| (erasure.name_digest, erasure.id)).collect();
-        let ids: foldhash::HashSet<_> = finished.iter().map(|erasure| erasure.id).collect();
+            finished.iter().flat_map(|erasure| erasure.keys.map(|key| (key, erasure.id))).collect();
+        let ids: HashSet<_> = finished.iter().map(|erasure| erasure.id).collect();
         result.unknown.retain(|who| {
             let id = match who {
                 Who::Id(id) => ids.get(id),
-                Who::Name(name) => by_key.get(&Erasure::digest(&name.key(names))),
+                _ => who.key(names).and_then(|key| by_key.get(&Erasure::digest(&key))),
             };
             result.erased.extend(id);
             id.is_none()
@@ -101,96 +90,31 @@ impl Book {
         if erasures.is_empty() {
             return Ok(erasures);
         }
-        let by_id = |erasures: Vec<Erasure>| {
-            Arc::new(
-                erasures
-                    .into_iter()
-                    .map(|erasure| (erasure.id, erasure))
-                    .collect::<HashMap<_, _>>(),
-            )
-        };
-        let (noted, first_day) =
-            (by_id(erasures.clone()), erasures.iter().map(|erasure| erasure.at.day()).min());
+        let by_id: HashMap<_, _> = erasures.iter().map(|erasure| (erasure.id, erasure)).collect();
         let days = self.journal_days(Period::default()).await?;
         for (done, &day) in days.iter().enumerate() {
             self.progress.report("sweeping the journal", done, Some(days.len()));
-            turn.confirm().await?;
-            let judge = || async {
-                // An id can have come back into use during the sweep, and its new logins must stay.
-                let noted = if Some(day) < first_day {
-                    noted.clone()
-                } else {
-                    by_id(store.erasures().await?)
-                };
-                Ok(move |entry: &Entry| {
-                    noted.get(&entry.user).is_some_and(|erasure| erasure.covers(entry.at))
-                })
-            };
-            self.sweep_journal(day, judge).await?;
-        }
-        store.finish_erasures(erasures.clone()).await?;
-        Ok(erasures)
-    }
-
-    /// Drops journal and history entries from before `before`, which must not be in the future.
-    /// Counts and last logins stay.
-    pub async fn prune(&self, before: Time) -> Result<Pruned> {
-        if before > Time::now() {
-            return Err(Error::invalid(format!(
-                "the cut-off {before} is in the future, so it would drop logins as they arrive"
-            )));
-        }
-        let turn = self.turn().await?;
-        let pruned = self.drop_before(&turn, before).await;
-        turn.end().await;
-        pruned.map_err(half_done)
-    }
-
-    async fn drop_before(&self, turn: &Turn, before: Time) -> Result<Pruned> {
-        let store = self.store().await?;
-        // First, so that reports never take a half-pruned day for a quiet one.
-        let pruned_before = Some(before.max(Time::stored(0)));
-        store.advance(Marks { pruned_before, ..Marks::default() }).await?;
-
-        let (mut logins, mut histories) = (0, 0);
-        let days = self.journal_days(Period { since: None, before: Some(before) }).await?;
-        for (done, &day) in days.iter().enumerate() {
-            self.progress.report("pruning the journal", done, Some(days.len()));
-            turn.confirm().await?;
-            if day < before.day() {
-                logins += self.journal_day(day).await?.iter().filter(|entry| !entry.failed).count()
-                    as u64;
-                store.drop_journal(day).await?;
-            } else {
-                logins += self
-                    .sweep_journal(day, || async { Ok(|entry: &Entry| entry.at < before) })
+            let mut present = HashSet::default();
+            self.each_stamp(day, |stamp| present.extend(by_id.get(&stamp.user).map(|it| it.id)))
+                .await?;
+            if !present.is_empty() {
+                turn.confirm().await?;
+                store
+                    .erase_entries(day, &Vec::from_iter(present.iter().map(|id| by_id[id].clone())))
                     .await?;
             }
         }
-
-        let ids = self.ids().await?;
-        let has_old = |row: &&Row| {
-            [&row.logins, &row.failures]
-                .iter()
-                .any(|kind| kind.oldest().is_some_and(|at| at < before))
-        };
-        for (step, some) in ids.chunks(STEP).enumerate() {
-            self.progress.report("pruning histories", step * STEP, Some(ids.len()));
-            let rows = self.existing_rows(some.iter().copied()).await?;
-            let ops =
-                rows.iter().filter(has_old).map(|row| Op::Forget { id: row.id, before }).collect();
-            for outcome in self.apply(ops).await {
-                match outcome {
-                    Ok(_) => histories += 1,
-                    Err(error) if error.kind() == ErrorKind::NoSuchUser => {}
-                    Err(error) => return Err(error),
-                }
-            }
-        }
-        Ok(Pruned { logins, histories, journal_since: store.marks().await?.journal_since() })
+        store.finish_erasures(&erasures, &self.progress).await?;
+        Ok(erasures)
     }
-}
 
-fn half_done(error: Error) -> Error {
-    error.with_advice("running it again finishes it").with_fate(Fate::Uncertain)
+    /// Tells every writer that tombstones up to `at` may exist, and with which key they are made.
+    async fn announce_erasure(&self, turn: &Turn, at: Time) -> Result<()> {
+        turn.confirm().await?;
+        let digest_key = Some(u128::from(unique()) << 64 | u128::from(unique()));
+        self.store()
+            .await?
+            .advance(Marks { last_erasure: Some(at), digest_key, ..Marks::default() })
+            .await
+    }
 }

@@ -1,41 +1,46 @@
 //! The public handle. Everything here is written once, above the stores.
 
 mod activity;
+mod attempts;
 mod check;
 mod copy;
 mod erase;
 mod journal;
 mod lists;
+#[cfg(feature = "import")]
+mod loading;
 mod options;
 mod per_user;
-mod progress;
+mod prune;
 mod queue;
 mod shared_read;
 mod table;
 mod turn;
+mod upgrade;
 mod users;
 mod walk;
 
 use std::{fmt, sync::Arc};
 
 pub use activity::{Activity, ActivityPeriod, Census, PeriodPage};
-pub(crate) use check::without_advice_to_check;
-pub use check::{Checked, Finding, Severity};
+pub use attempts::{AttemptFilter, AttemptPage, UserAttempt};
+pub use check::Checked;
 pub use copy::Copied;
-pub use erase::{Erased, Pruned};
+pub use erase::Erased;
 pub use journal::{JournalLogin, Logins};
 pub use lists::{Listed, MAX_PAGE, Page};
 pub use options::Options;
-pub use progress::Progress;
-pub(crate) use progress::Reporter;
+pub use prune::Pruned;
 #[cfg(feature = "import")]
 pub(crate) use turn::{Turn, WAITING};
-pub use users::{Ranked, Stored};
+pub use upgrade::Upgraded;
+pub use users::Ranked;
 pub use walk::Users;
 
+use crate::model::Reporter;
 use crate::rules::{Event, Op, Outcome};
 use crate::store::Store;
-use crate::{Error, Login, Recorded, Result, Settings, Time};
+use crate::{Error, Login, Progress, Recorded, Result, Settings, Time};
 
 /// The most logins, or users asked for, in one call.
 pub const MAX_BATCH: usize = 10_000;
@@ -64,16 +69,17 @@ impl Book {
 
     /// The store's address, without any password.
     pub fn address(&self) -> &str {
-        self.table.site.address()
+        self.table.backend.address()
     }
 
     /// The table's name.
     pub fn table(&self) -> &str {
-        &self.table.name
+        &self.table.options.table
     }
 
     /// Creates the table. One that exists is left as it is, and is an error if its settings differ.
     pub async fn init(&self, settings: Settings) -> Result<Settings> {
+        self.upgrade_if_old().await?;
         self.table.init(settings).await
     }
 
@@ -85,6 +91,7 @@ impl Book {
     /// Succeeds if the store would accept a write now. Creates the table, unless this handle has
     /// had one before.
     pub async fn writable(&self) -> Result<()> {
+        self.upgrade_if_old().await?;
         let store = self.table.open_or_create().await?;
         self.table.watch(store.writable().await)
     }
@@ -106,30 +113,40 @@ impl Book {
             .into_iter()
             .map(|login| Event::live(login, now).map(|event| ops.push(Op::Record(event))))
             .collect();
-        let mut outcomes = self.queue.submit(ops).await.into_iter();
+        let mut outcomes = match self.upgrade_if_old().await {
+            Ok(()) => self.queue.submit(ops).await.into_iter(),
+            Err(error) => vec![Err(error); ops.len()].into_iter(),
+        };
         let mut next =
             || outcomes.next().expect("every op has an outcome").map(Outcome::into_recorded);
         Ok(checked.into_iter().map(|checked| checked.and_then(|()| next())).collect())
     }
 
-    /// A handle that reports on its long work (scans, imports, erasure, copy, check) to `observer`.
+    /// A handle that reports on its long work (scans, imports, erasure, copy, check, upgrade) to `observer`.
     #[must_use]
     pub fn with_progress(&self, observer: impl Fn(Progress) + Send + Sync + 'static) -> Self {
         Self { progress: Reporter::new(observer), ..self.clone() }
     }
 
     /// The store of a table that exists and is ready.
-    pub(crate) async fn store(&self) -> Result<Arc<dyn Store>> {
-        self.table.open().await
+    async fn store(&self) -> Result<Arc<dyn Store>> {
+        match self.table.open().await {
+            Err(_) if self.table.may_be_old() && !self.table.backend.is_shared() => {
+                self.upgrade_if_old().await?;
+                self.table.open().await
+            }
+            opened => opened,
+        }
     }
 
     /// Applies `ops` in order, beside the queue: bulk work is a full batch already. Creates the table
     /// if an op could add a user.
     pub(crate) async fn apply(&self, ops: Vec<Op>) -> Vec<Result<Outcome>> {
-        self.table.apply(ops, tokio::time::Instant::now() + self.table.timeout).await
+        self.table.apply(ops, tokio::time::Instant::now() + self.table.options.timeout).await
     }
 
     async fn write(&self, op: Op) -> Result<Outcome> {
+        self.upgrade_if_old().await?;
         self.queue.submit(vec![op]).await.pop().expect("every op has an outcome")
     }
 }

@@ -2,8 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Book, Reporter, queue, table::Table};
-use crate::model::check_identifier;
+use super::{Book, Upgraded, queue, table::Table};
+use crate::model::{Reporter, check_identifier};
 use crate::{Result, store};
 
 /// Opens a [`Book`] with other than the default table or time-out.
@@ -16,11 +16,14 @@ use crate::{Result, store};
 #[derive(Clone)]
 #[must_use]
 pub struct Options {
-    table: String,
-    timeout: Duration,
-    accept_loss: bool,
-    on_batch: Option<queue::BatchObserver>,
+    pub(super) table: String,
+    pub(super) timeout: Duration,
+    pub(super) accept_loss: bool,
+    pub(super) on_batch: Option<queue::BatchObserver>,
+    pub(super) on_upgrade: Option<UpgradeObserver>,
 }
+
+type UpgradeObserver = Arc<dyn Fn(&Upgraded) + Send + Sync>;
 
 impl Default for Options {
     fn default() -> Self {
@@ -29,6 +32,7 @@ impl Default for Options {
             timeout: Duration::from_secs(10),
             accept_loss: false,
             on_batch: None,
+            on_upgrade: None,
         }
     }
 }
@@ -56,12 +60,17 @@ impl Options {
         Self { on_batch: Some(Arc::new(observer)), ..self }
     }
 
+    /// Has `observer` called when a read or a write has had to [upgrade](Book::upgrade) the table first.
+    pub fn on_upgrade(self, observer: impl Fn(&Upgraded) + Send + Sync + 'static) -> Self {
+        Self { on_upgrade: Some(Arc::new(observer)), ..self }
+    }
+
     /// Opens `store`, as [`Book::open`] does.
     pub async fn open(self, store: &str) -> Result<Book> {
         check_identifier("table", &self.table)?;
-        let site = store::connect(store, &self.table, self.timeout).await?;
-        let table = Arc::new(Table::new(site, self.table, self.timeout, self.accept_loss));
-        let queue = queue::Queue::start(&table, self.on_batch);
+        let backend = store::connect(store, &self.table, self.timeout).await?;
+        let table = Arc::new(Table::new(backend, self));
+        let queue = queue::Queue::start(&table);
         Ok(Book { table, queue, first_pages: Arc::default(), progress: Reporter::default() })
     }
 }

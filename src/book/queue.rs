@@ -51,10 +51,10 @@ pub(super) struct Queue {
 
 impl Queue {
     /// The lanes end when the last clone of the queue has gone and they have drained it.
-    pub fn start(table: &Arc<Table>, observer: Option<BatchObserver>) -> Self {
+    pub fn start(table: &Arc<Table>) -> Self {
         let (calls, waiting) = mpsc::channel(QUEUE_CALLS);
-        tokio::spawn(dispatch(table.clone(), waiting, observer));
-        Self { calls, timeout: table.timeout }
+        tokio::spawn(dispatch(table.clone(), waiting, table.options.on_batch.clone()));
+        Self { calls, timeout: table.options.timeout }
     }
 
     pub async fn submit(&self, ops: Vec<Op>) -> Vec<Result<Outcome>> {
@@ -85,7 +85,7 @@ async fn dispatch(
     mut waiting: mpsc::Receiver<Call>,
     observer: Option<BatchObserver>,
 ) {
-    let (lanes, is_sharded) = (table.site.lanes(), table.site.is_sharded());
+    let (lanes, is_sharded) = (table.backend.lanes(), table.backend.is_sharded());
     let (mut batches, mut calls_sent, mut turns) = (Vec::new(), 0, 0);
     loop {
         let (is_busy, has_room) = (!batches.is_empty(), batches.len() < lanes);
@@ -101,7 +101,7 @@ async fn dispatch(
                 // With even shares, the store works on one batch while another's callers are answered.
                 let share = (calls_sent + 1 + waiting.len()).div_ceil(lanes).max(SMALLEST_SHARE);
                 let more = iter::from_fn(|| waiting.try_recv().ok());
-                let calls = gather(iter::once(first).chain(more).take(share), table.timeout);
+                let calls = gather(iter::once(first).chain(more).take(share), table.options.timeout);
                 calls_sent += calls.len();
                 observe(observer.as_ref(), &calls);
                 batches.push(Box::pin(use_lane(&table, calls, is_sharded)));
@@ -128,7 +128,7 @@ fn observe(observer: Option<&BatchObserver>, calls: &[Call]) {
 /// Ends when the lane is free for another batch, and gives the number of calls.
 async fn use_lane(table: &Arc<Table>, calls: Vec<Call>, is_sharded: bool) -> usize {
     let count = calls.len();
-    if !is_sharded {
+    if table.backend.lanes() == 1 {
         send(table, calls).await;
         return count;
     }
@@ -138,7 +138,9 @@ async fn use_lane(table: &Arc<Table>, calls: Vec<Call>, is_sharded: bool) -> usi
     let table = table.clone();
     let mut work =
         Box::pin(async move { join(send_each(&table, logins), send(&table, others)).await });
-    if timeout(STALLED, &mut work).await.is_err() {
+    if !is_sharded {
+        work.await;
+    } else if timeout(STALLED, &mut work).await.is_err() {
         tokio::spawn(work);
     }
     count
@@ -187,7 +189,7 @@ async fn send_each(table: &Table, mut calls: Vec<Call>) {
 }
 
 fn deadline(table: &Table, calls: &[Call]) -> Option<Instant> {
-    calls.iter().map(|call| call.arrived + table.timeout).min()
+    calls.iter().map(|call| call.arrived + table.options.timeout).min()
 }
 
 fn gather(waiting: impl Iterator<Item = Call>, timeout: Duration) -> Vec<Call> {

@@ -1,23 +1,25 @@
 //! A table's life: not there yet, created by the first write, ready, perhaps gone again.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::Options;
 use crate::model::MAX_IDENTIFIER_BYTES;
-use crate::rules::{Event, Op, Outcome};
-use crate::store::{Found, Site, Status, Store};
+use crate::rules::{Event, Identity, Op, Outcome};
+use crate::store::{Backend, Found, Status, Store};
 use crate::{Error, ErrorKind, Fate, Recorded, Result, Settings, Who};
 
 const STAGING_SUFFIX: &str = "__next";
 
 pub(super) struct Table {
-    pub site: Box<dyn Site>,
-    pub name: String,
-    pub timeout: Duration,
-    accept_loss: bool,
+    pub backend: Box<dyn Backend>,
+    pub options: Options,
+    pub upgrading: tokio::sync::Mutex<()>,
     known: Mutex<Known>,
+    /// The table has been looked at, and has not since been found to have an older format.
+    is_current: AtomicBool,
 }
 
 #[derive(Default)]
@@ -28,8 +30,13 @@ struct Known {
 }
 
 impl Table {
-    pub fn new(site: Box<dyn Site>, name: String, timeout: Duration, accept_loss: bool) -> Self {
-        Self { site, name, timeout, accept_loss, known: Mutex::default() }
+    pub fn new(backend: Box<dyn Backend>, options: Options) -> Self {
+        let (upgrading, known, is_current) = Default::default();
+        Self { backend, options, upgrading, known, is_current }
+    }
+
+    pub fn may_be_old(&self) -> bool {
+        !self.is_current.load(Relaxed)
     }
 
     fn known(&self) -> std::sync::MutexGuard<'_, Known> {
@@ -44,18 +51,21 @@ impl Table {
         if let Some(store) = self.if_open() {
             return Ok(store);
         }
-        match self.site.open().await? {
+        match self.backend.open().await? {
             Found::Table(_, Status::Copying) if self.has_staged_copy().await => {
                 Err(self.not_ready(Status::Copying).with_advice(&self.where_the_copy_is()))
             }
-            Found::Table(store, status) => self.accept(store, status),
-            Found::Recipe => Err(self.not_ready(Status::Adopting)),
-            Found::Nothing => Err(self.missing()),
+            found => self.accept(found),
         }
     }
 
+    /// Keeps a table that has been found for some other purpose, if it is ready.
+    pub fn note(&self, found: Found) {
+        let _ = self.accept(found);
+    }
+
     async fn has_staged_copy(&self) -> bool {
-        let staging = self.site.sibling(&self.staging_name());
+        let staging = self.backend.sibling(&self.staging_name());
         matches!(staging.open().await, Ok(Found::Table(_, Status::Staged)))
     }
 
@@ -72,8 +82,7 @@ impl Table {
         match self.open().await {
             Err(error) if error.kind() == ErrorKind::NoTable => {
                 self.check_durable().await?;
-                let (store, status) = self.site.create(settings, Status::Ready).await?;
-                self.accept(store, status)
+                self.accept(self.backend.create(settings, Status::Ready).await?)
             }
             opened => opened,
         }
@@ -81,7 +90,7 @@ impl Table {
 
     /// Comes before a table is created where there was none.
     pub async fn check_durable(&self) -> Result<()> {
-        if self.accept_loss { Ok(()) } else { self.site.check_durable().await }
+        if self.options.accept_loss { Ok(()) } else { self.backend.check_durable().await }
     }
 
     pub async fn init(&self, wanted: Settings) -> Result<Settings> {
@@ -93,7 +102,7 @@ impl Table {
         if found != (Settings { layout, capacity, ..wanted }) {
             return Err(Error::conflict(format!(
                 "table {} exists with other settings ({found}); choose another table",
-                self.name
+                self.options.table
             )));
         }
         Ok(found)
@@ -135,16 +144,22 @@ impl Table {
         self.known().store = None;
     }
 
-    fn accept(&self, store: Arc<dyn Store>, status: Status) -> Result<Arc<dyn Store>> {
-        if status != Status::Ready {
-            return Err(self.not_ready(status));
+    fn accept(&self, found: Found) -> Result<Arc<dyn Store>> {
+        self.is_current.store(!matches!(found, Found::Old(..)), Relaxed);
+        match found {
+            Found::Table(store, Status::Ready) => {
+                *self.known() = Known { has_had_table: true, store: Some(store.clone()) };
+                Ok(store)
+            }
+            Found::Table(_, status) => Err(self.not_ready(status)),
+            Found::Recipe => Err(self.not_ready(Status::Adopting)),
+            Found::Old(..) => Err(self.unusable("has an older format; run `loginbook upgrade`")),
+            Found::Nothing => Err(self.missing()),
         }
-        *self.known() = Known { has_had_table: true, store: Some(store.clone()) };
-        Ok(store)
     }
 
     fn missing(&self) -> Error {
-        let (name, address) = (&self.name, self.site.address());
+        let (name, address) = (&self.options.table, self.backend.address());
         let message = if self.known().has_had_table {
             format!(
                 "the table is gone: {address} no longer has {name}; restore it with `loginbook copy`, or start afresh with `loginbook init`"
@@ -160,7 +175,7 @@ impl Table {
     /// The table in which `copy --replace` makes the copy that will replace this one.
     pub fn staging_name(&self) -> String {
         let room = MAX_IDENTIFIER_BYTES - STAGING_SUFFIX.len();
-        format!("{}{STAGING_SUFFIX}", &self.name[..self.name.len().min(room)])
+        format!("{}{STAGING_SUFFIX}", &self.options.table[..self.options.table.len().min(room)])
     }
 
     pub fn where_the_copy_is(&self) -> String {
@@ -181,9 +196,13 @@ impl Table {
                   `loginbook check --repair --tz ZONE`"
             }
         };
+        self.unusable(why)
+    }
+
+    pub fn unusable(&self, why: &str) -> Error {
         Error::new(
             ErrorKind::Unsafe,
-            format!("table {} in {} {why}", self.name, self.site.address()),
+            format!("table {} in {} {why}", self.options.table, self.backend.address()),
         )
     }
 }
@@ -198,20 +217,24 @@ pub(super) fn found_it_gone(outcome: &Result<Outcome>) -> bool {
 /// A write that is bound to be refused must not leave a table behind.
 fn may_add_user(op: &Op) -> bool {
     match op {
-        Op::Record(event) => event.name.is_some() && !event.failed,
-        Op::Merge(_) | Op::Add { .. } | Op::Restore(_) => true,
-        Op::Set(..) | Op::Forget { .. } | Op::Erase { .. } => false,
+        Op::Record(event) => !event.failed && !is_only_an_id(&event.identity),
+        Op::Merge(_) | Op::Add { .. } | Op::RestoreRow(_) => true,
+        Op::Set(..) | Op::Erase { .. } | Op::RestoreEntry(_) | Op::RestoreEvent(..) => false,
     }
+}
+
+fn is_only_an_id(identity: &Identity) -> bool {
+    identity.name.is_none() && identity.external_id.is_none()
 }
 
 /// Whoever reports a login need not care whether the table is empty or not yet there.
 fn without_table(op: &Op, error: &Error) -> Result<Outcome> {
     match (op, error.kind()) {
-        (Op::Record(Event { name: Some(_), failed: true, .. }), ErrorKind::NoTable) => {
-            Ok(Outcome::Recorded(Recorded::default()))
+        (Op::Record(Event { identity, .. }), ErrorKind::NoTable) if is_only_an_id(identity) => {
+            Err(Who::Id(identity.id.unwrap_or_default()).not_found())
         }
-        (Op::Record(Event { name: None, id: Some(id), .. }), ErrorKind::NoTable) => {
-            Err(Who::Id(*id).not_found())
+        (Op::Record(Event { failed: true, .. }), ErrorKind::NoTable) => {
+            Ok(Outcome::Recorded(Recorded::default()))
         }
         _ => Err(error.clone()),
     }

@@ -1,4 +1,4 @@
-//! Long operations take turns: import, prune, erase, copy and repair, from any process.
+//! Long operations take turns: import, prune, erase, copy, repair and upgrade, from any process.
 //!
 //! Each reads the journal or the rows in many steps and acts on what it has read, so none may run
 //! while another changes them. Logins never wait for a turn.
@@ -23,7 +23,8 @@ const SAFE_TERM: Duration = Duration::from_millis(LEASE_MS as u64 / 2);
 
 /// How often whoever waits for a turn asks again.
 pub(super) const RETRY: Duration = Duration::from_millis(50);
-pub(crate) const WAITING: &str = "waiting for another import, prune, erase, copy or repair";
+pub(crate) const WAITING: &str =
+    "waiting for another import, prune, erase, copy, repair or upgrade";
 
 /// Dropping it gives the lease back too, but without waiting for that.
 pub(crate) struct Turn {
@@ -80,6 +81,7 @@ impl Turn {
 impl Book {
     /// Waits for the turn at this table.
     pub(super) async fn turn(&self) -> Result<Turn> {
+        self.upgrade_if_old().await?;
         self.table.watch(self.turn_at(self.store().await?).await)
     }
 

@@ -1,12 +1,10 @@
 //! Reading and correcting single users.
 
-use std::cmp::Reverse;
-
 use serde::Serialize;
 
 use super::{Book, check_batch};
-use crate::rules::{Op, Outcome, Row};
-use crate::{Attempt, Edit, Name, Result, Time, User, UserId, Who};
+use crate::rules::{Identity, Op, Outcome, Row};
+use crate::{Edit, ExternalId, Name, Result, Stored, Time, User, UserId, Who};
 
 /// A user and their place among the most frequent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -19,19 +17,22 @@ pub struct Ranked {
     pub rank: Option<u64>,
 }
 
-/// A key or a row that holds part of a user.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Stored {
-    /// The Redis key, or the SQL table and row.
-    pub place: String,
-    /// What is there, in readable form.
-    pub holds: String,
-}
-
 impl Book {
-    /// Adds a user who has not logged in.
+    /// Adds a user who has not logged in. If they were erased, attempts and imported rows from before
+    /// that are accepted again.
     pub async fn add(&self, name: Name, id: Option<UserId>) -> Result<User> {
-        self.write(Op::Add { name, id, at: Time::now() }).await.map(Outcome::into_user)
+        self.add_with_external_id(name, id, None).await
+    }
+
+    /// As [`Self::add`], for a user who may have an external id.
+    pub async fn add_with_external_id(
+        &self,
+        name: Name,
+        id: Option<UserId>,
+        external_id: Option<ExternalId>,
+    ) -> Result<User> {
+        let identity = Identity { name: Some(name), id, external_id };
+        self.write(Op::Add { identity, at: Time::now() }).await.map(Outcome::into_user)
     }
 
     /// Corrects a user's cells, up or down. The lists follow; the journal stays as it is.
@@ -42,7 +43,7 @@ impl Book {
 
     /// One user, with their rank.
     pub async fn show(&self, who: impl Into<Who>) -> Result<Ranked> {
-        let user = self.row(who.into()).await?.to_user();
+        let user = self.row(who.into()).await?.into_user();
         let rank = match user.login_times {
             0 => None,
             count => {
@@ -55,17 +56,7 @@ impl Book {
     /// Up to [`MAX_BATCH`](crate::MAX_BATCH) users in the order asked, `None` for the unknown.
     pub async fn users(&self, who: &[Who]) -> Result<Vec<Option<User>>> {
         check_batch(who.len())?;
-        Ok(self.rows(who).await?.iter().map(|row| row.as_ref().map(Row::to_user)).collect())
-    }
-
-    /// A user's latest logins and failed attempts, newest first.
-    pub async fn history(&self, who: impl Into<Who>) -> Result<Vec<Attempt>> {
-        let row = self.row(who.into()).await?;
-        let mut attempts: Vec<_> =
-            row.failures.attempts(true).chain(row.logins.attempts(false)).collect();
-        attempts.reverse();
-        attempts.sort_by_key(|attempt| Reverse(attempt.at));
-        Ok(attempts)
+        Ok(self.rows(who).await?.into_iter().map(|row| row.map(Row::into_user)).collect())
     }
 
     /// The names of the extra columns that any user has had, sorted.
@@ -92,7 +83,7 @@ impl Book {
         Ok(self.rows(&who).await?.into_iter().flatten().collect())
     }
 
-    async fn row(&self, who: Who) -> Result<Row> {
+    pub(super) async fn row(&self, who: Who) -> Result<Row> {
         self.rows(std::slice::from_ref(&who)).await?.pop().flatten().ok_or_else(|| who.not_found())
     }
 }

@@ -93,3 +93,11 @@ mod tests {
         }
     }
 }
+
+/// What stands where there is no id: a word for nothing, or an id that is all zeros.
+pub(super) fn is_no_id(text: &str) -> bool {
+    let is_nil_uuid = text.len() > 8 && text.bytes().all(|byte| matches!(byte, b'0' | b'-'));
+    is_no_number(text)
+        || is_nil_uuid
+        || is_any(text, &["-", "n/a", "na", "nan", "unknown", "undefined"])
+}

@@ -4,15 +4,15 @@ use foldhash::HashSet;
 
 use super::job::Job;
 use super::log::LogPlan;
-use super::mapping::EXTERNAL_ID;
-use super::people::{Doubt, Found, Index, People};
+use super::people::{Found, Index, People};
 use super::record::{Claim, Record};
 use super::records::Records;
 use super::spool::Place;
 use super::table::TablePlan;
 use super::{Contents, Summary};
-use crate::rules::Row;
-use crate::{ErrorKind, Name, Result, Settings, Time, UserId, Who};
+use crate::model::Marks;
+use crate::rules::{Clash, Directory, Identity, Tombstones};
+use crate::{Edit, ErrorKind, Result, Settings, UserId, Who};
 
 /// How many rows' users are looked up in the store together.
 const STEP: usize = 4000;
@@ -21,27 +21,20 @@ const STEP: usize = 4000;
 #[derive(Default)]
 pub(super) struct Target {
     pub exists: bool,
-    pub pruned_before: Option<Time>,
+    pub marks: Marks,
     settings: Settings,
     has_users: bool,
-    has_text_ids: bool,
 }
 
 impl Target {
     pub fn of(job: &Job) -> Result<Self> {
         job.wait(async {
-            let store = match job.book.store().await {
+            let settings = match job.book.settings().await {
                 Err(error) if error.kind() == ErrorKind::NoTable => return Ok(Self::default()),
-                store => store?,
+                settings => settings?,
             };
-            let marks = store.marks().await?;
-            Ok(Self {
-                exists: true,
-                pruned_before: marks.pruned_before,
-                has_text_ids: marks.columns.contains(EXTERNAL_ID),
-                settings: store.settings(),
-                has_users: store.user_count().await? > 0,
-            })
+            let has_users = job.book.census(&[]).await?.users > 0;
+            Ok(Self { exists: true, marks: job.book.marks().await?, settings, has_users })
         })
     }
 
@@ -91,11 +84,18 @@ pub(super) struct Good<Note> {
     pub note: Note,
 }
 
+/// A name or an external id that a stored user lacks, and a log has. It is written even if the journal
+/// has all of that user's rows.
+pub(super) struct Naming {
+    pub id: UserId,
+    pub place: Place,
+    pub edit: Edit,
+}
+
 /// All that an import has to write.
 pub(super) struct Checked {
     pub people: People,
-    /// Stored users who go by their ids, each with the first row that has their name.
-    pub namings: Vec<(UserId, Place)>,
+    pub namings: Vec<Naming>,
     pub table: TablePlan,
     pub log: LogPlan,
 }
@@ -104,7 +104,8 @@ pub(super) fn check(job: &Job, records: &mut Records, summary: &mut Summary) -> 
     let target = Target::of(job)?;
     let rows = (summary.counts.rows - summary.counts.other_events) as usize;
     let people = People::new(target.settings, rows);
-    let mut pass = Pass { job, target, records, summary, people, namings: Vec::new() };
+    let tombstones = Tombstones::new(target.settings, &target.marks);
+    let mut pass = Pass { job, target, records, summary, people, tombstones, namings: Vec::new() };
     let (table, log) = (pass.plan(rows)?, pass.plan(rows)?);
 
     let Pass { mut people, namings, .. } = pass;
@@ -123,7 +124,8 @@ struct Pass<'a> {
     records: &'a mut Records,
     summary: &'a mut Summary,
     people: People,
-    namings: Vec<(UserId, Place)>,
+    tombstones: Tombstones,
+    namings: Vec<Naming>,
 }
 
 /// A row that has been validated, and not yet been found to be about anybody.
@@ -154,9 +156,12 @@ impl Pass<'_> {
                 while next < rows.end && step.len() < STEP {
                     step.extend(self.read::<P>(&mut next)?);
                 }
-                self.look_up(step.iter().map(|row| &row.claim))?;
+                self.drop_erased(&mut step)?;
+                self.look_up(step.iter().map(|row| &row.claim.identity))?;
                 for row in step {
-                    if let Some(Unplaced { place, claim, .. }) = self.place(row, &mut plan)? {
+                    if let Some(Unplaced { place, claim, .. }) =
+                        self.place(row, &mut plan, false)?
+                    {
                         if claim.failed { failures.push(place) } else { logins.push(place) }
                     }
                 }
@@ -187,139 +192,139 @@ impl Pass<'_> {
         for &place in places {
             rows.extend(self.read::<P>(&mut { place })?);
         }
-        if rows.iter().any(|row| row.claim.name.is_none() && row.claim.text_id.is_some()) {
-            self.load_text_ids()?;
-        }
-        let ids = rows.iter().filter_map(|row| row.claim.id.filter(|_| row.claim.name.is_none()));
-        self.fetch_names(ids.map(Name::of_id))?;
-        for row in rows {
-            let Some(mut row) = self.place(row, plan)? else { continue };
-            if row.claim.failed {
-                self.summary.counts.unknown_users += 1;
-                continue;
+        for row in rows.iter_mut().filter(|row| !row.claim.failed) {
+            if row.claim.identity.id.is_some_and(|id| self.people.with_id(id).is_none()) {
+                row.claim.identity = std::mem::take(&mut row.claim.identity).or_named_by_id();
             }
-            let place = row.place;
-            let refusal = match row.claim.name_or_id() {
-                Err(error) => error.to_string(),
-                Ok(name) => {
-                    row.claim.name = Some(name);
-                    let Some(row) = self.place(row, plan)? else { continue };
-                    format!(
+        }
+        self.look_up(rows.iter().map(|row| &row.claim.identity))?;
+        for row in rows {
+            match self.place(row, plan, true)? {
+                None => {}
+                Some(row) if row.claim.failed => self.summary.counts.unknown_users += 1,
+                Some(row) => {
+                    let refusal = format!(
                         "{} is new and has no id, and this table assigns none",
                         named(&row.claim)
-                    )
+                    );
+                    self.summary.bad_row(self.records.at(row.place)?.line(), refusal);
                 }
-            };
-            self.summary.bad_row(self.records.at(place)?.line(), refusal);
+            }
         }
         Ok(())
     }
 
-    /// Brings in the stored users who have any of these ids, and then any of the remaining names.
-    fn look_up<'c>(&mut self, claims: impl Iterator<Item = &'c Claim> + Clone) -> Result<()> {
+    /// Leaves out the rows that are older than the erasure of their users.
+    fn drop_erased<P: Plan>(&mut self, rows: &mut Vec<Unplaced<P>>) -> Result<()> {
+        let against = rows
+            .iter()
+            .flat_map(|row| self.tombstones.against(&row.claim.identity, row.claim.date));
+        let digests = Vec::from_iter(HashSet::from_iter(against));
+        if !digests.is_empty() {
+            self.tombstones.load(self.job.wait(self.job.book.tombstones(&digests))?);
+            let erased = rows
+                .extract_if(.., |row| self.tombstones.block(&row.claim.identity, row.claim.date));
+            self.summary.counts.erased += erased.count() as u64;
+        }
+        Ok(())
+    }
+
+    /// Brings in the stored users who could be meant: by id, then by external id, and then by name.
+    /// Each kind is asked for only where those before have left it open.
+    fn look_up<'c>(
+        &mut self,
+        identities: impl Iterator<Item = &'c Identity> + Clone,
+    ) -> Result<()> {
         if !self.target.has_users {
             return Ok(());
         }
-        let ids = claims.clone().filter_map(|claim| claim.id);
+        let ids = identities.clone().filter_map(|it| it.id_under(self.target.settings.ids));
         self.fetch(ids.filter(|&id| self.people.with_id(id).is_none()).map(Who::Id).collect())?;
 
-        // A user whom a text id created has it as their name, until a real one comes.
-        let text_ids = claims.clone().filter_map(|claim| claim.text_id.as_deref());
-        let text_ids = text_ids.filter(|id| self.people.with_text_id(id).is_none());
-        let as_names = text_ids.filter_map(|id| Name::new(id).ok());
-        for row in self.rows(as_names.map(Who::Name).collect())? {
-            self.people.add_stored_with_text_id(row.id, &row.name, row.name.as_str());
-        }
-        self.fetch_names(claims.filter_map(|claim| claim.name.clone()))
-    }
+        let external_ids = identities.clone().filter_map(|it| it.external_id.clone());
+        let external_ids = external_ids.filter(|id| self.people.with_external_id(id).is_none());
+        self.fetch(external_ids.map(Who::ExternalId).collect())?;
 
-    fn fetch_names(&mut self, names: impl Iterator<Item = Name>) -> Result<()> {
+        let open = identities.filter(|it| !it.is_unchanged_in(&self.people));
+        let names = open.flat_map(Identity::possible_names);
         self.fetch(
             names.filter(|name| self.people.with_name(name).is_none()).map(Who::Name).collect(),
         )
     }
 
     fn fetch(&mut self, who: HashSet<Who>) -> Result<()> {
-        for row in self.rows(who)? {
-            self.people.add_stored(row.id, &row.name);
-        }
-        Ok(())
-    }
-
-    fn rows(&self, who: HashSet<Who>) -> Result<Vec<Row>> {
-        if !self.target.has_users || who.is_empty() {
-            return Ok(Vec::new());
-        }
-        let rows = self.job.wait(self.job.book.rows(&Vec::from_iter(who)))?;
-        Ok(rows.into_iter().flatten().collect())
-    }
-
-    /// Brings in, once, every stored user who has a text id. No index finds them by it.
-    fn load_text_ids(&mut self) -> Result<()> {
-        if !std::mem::take(&mut self.target.has_text_ids) {
-            return Ok(());
-        }
-        let mut all = self.job.wait(self.job.book.all_users())?;
-        while let Some(users) = self.job.wait(all.next())? {
-            for user in users {
-                if let Some(text_id) = user.columns.get(EXTERNAL_ID) {
-                    self.people.add_stored_with_text_id(user.user_id, &user.name, text_id);
-                }
-            }
+        if !who.is_empty() {
+            let rows = self.job.wait(self.job.book.rows(&Vec::from_iter(who)))?;
+            rows.iter().flatten().for_each(|row| self.people.add_stored(row));
         }
         Ok(())
     }
 
     /// Hands a row to the plan or reports its clash. Gives it back if it is about nobody known.
-    fn place<P: Plan>(&mut self, row: Unplaced<P>, plan: &mut P) -> Result<Option<Unplaced<P>>> {
-        let (place, claim) = (row.place, &row.claim);
-        match self.people.identify(claim) {
-            Ok(Found { person, gains_name }) => {
-                if gains_name {
-                    self.namings.extend(self.people[person].id().map(|id| (id, place)));
+    fn place<P: Plan>(
+        &mut self,
+        row: Unplaced<P>,
+        plan: &mut P,
+        is_last_chance: bool,
+    ) -> Result<Option<Unplaced<P>>> {
+        let place = row.place;
+        match self.people.identify(&row.claim, (place, P::CONTENTS), is_last_chance) {
+            Ok(Some(Found { person, earlier, gains })) => {
+                let is_news = P::CONTENTS == Contents::Logins && gains != Edit::default();
+                if let Some(id) =
+                    self.people[person].id().filter(|_| is_news && self.people[person].stored)
+                {
+                    self.namings.push(Naming { id, place, edit: gains });
                 }
-                let earlier = self.people.mention(person, place);
                 plan.add(
                     Good { place, person, earlier, note: row.note },
                     self.records,
                     self.summary,
                 )?;
             }
-            Err(Doubt::Unknown) => return Ok(Some(row)),
-            Err(Doubt::NameTaken(holder)) => {
-                let what = match claim.id.zip(self.people[holder].id()) {
-                    Some((id, other)) => {
-                        format!("{} has id {id} here, but id {other}", named(claim))
-                    }
-                    None => format!("{} has another id", named(claim)),
-                };
-                self.clash(place, claim, holder, &what)?;
-            }
-            Err(Doubt::IdTaken(holder)) => {
-                let id = claim.id.map_or("this id".into(), |id| format!("id {id}"));
-                let what = format!("{id} is named {} here, but has another name", named(claim));
-                self.clash(place, claim, holder, &what)?;
+            Ok(None) => return Ok(Some(row)),
+            Err(clash) => {
+                let reason = self.explain(&row.claim, clash)?;
+                self.summary.bad_row(self.records.at(place)?.line(), reason);
             }
         }
         Ok(None)
     }
 
-    fn clash(&mut self, place: Place, claim: &Claim, holder: Index, what: &str) -> Result<()> {
+    fn explain(&mut self, claim: &Claim, clash: Clash<Index>) -> Result<String> {
+        let (id, named) =
+            (claim.identity.id_under(self.target.settings.ids).unwrap_or_default(), named(claim));
+        let (holder, what) = match clash {
+            Clash::NameTaken(holder) | Clash::ExternalIdTaken(holder) => {
+                let other = self.people[holder]
+                    .id()
+                    .map_or("another".into(), |other| format!("id {other}"));
+                (holder, format!("{named} has id {id} here, but {other}"))
+            }
+            Clash::IdTaken(holder) if claim.identity.external_id.is_some() => {
+                (holder, format!("id {id} has {named} here, but another"))
+            }
+            Clash::IdTaken(holder) => {
+                (holder, format!("id {id} is named {named} here, but has another name"))
+            }
+            Clash::TwoIds | Clash::UnknownId => {
+                return Ok(format!("{named} stands for another id than {id}"));
+            }
+        };
         let holder = &self.people[holder];
-        let elsewhere = match holder.place().filter(|_| !holder.stored || claim.id.is_none()) {
+        let elsewhere = match holder.place().filter(|_| !holder.stored) {
             Some(first) => format!("on {}", self.summary.locate(self.records.at(first)?.line())),
-            None => "in the store (if a log has assigned the store's ids, start again and import the table first)".into(),
+            None => "in the store (if a log has assigned the store's ids, start again and import the table \
+                     first, or give --map external_id=COLUMN)".into(),
         };
-        let record = self.records.at(place)?;
-        let way_out = match record.has_text_ids() {
-            true => format!("; --map 'name={}' goes by ids alone", record.id_heading()),
-            false => String::new(),
-        };
-        self.summary.bad_row(record.line(), format_args!("{what} {elsewhere}{way_out}"));
-        Ok(())
+        Ok(format!("{what} {elsewhere}"))
     }
 }
 
+/// The external id, or else the name.
 fn named(claim: &Claim) -> String {
-    format!("{:?}", claim.name.as_ref().map_or("", |name| name.as_str()))
+    match &claim.identity {
+        Identity { external_id: Some(id), .. } => id.key().to_string(),
+        Identity { name, .. } => format!("{:?}", name.as_ref().map_or("", |name| name.as_str())),
+    }
 }

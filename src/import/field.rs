@@ -11,8 +11,10 @@ worded! {
     /// What a column of a source can stand for.
     #[derive(PartialOrd, Ord)]
     Field {
-        /// A whole number. Ids that are text become the column `external_id`, or else the name.
+        /// A whole number. Ids that are text are taken for external ids.
         UserId = "user_id",
+        /// The application's own key for the user. It is matched before the name.
+        ExternalId = "external_id",
         /// The user's name.
         Name = "name",
         /// Of a user: the count of logins.
@@ -42,15 +44,17 @@ worded! {
 
 use Field::*;
 
-pub(super) const OF_USERS: [Field; 6] =
-    [UserId, Name, LoginTimes, LastLoginTime, CreatedTime, FailedAttempts];
-pub(super) const OF_LOGINS: [Field; 8] = [UserId, Name, At, EventId, Ip, Agent, Method, Host];
+pub(super) const OF_USERS: [Field; 7] =
+    [UserId, ExternalId, Name, LoginTimes, LastLoginTime, CreatedTime, FailedAttempts];
+pub(super) const OF_LOGINS: [Field; 9] =
+    [UserId, ExternalId, Name, At, EventId, Ip, Agent, Method, Host];
 
 /// [Folded](fold) headings. Of two that a source has, the earlier is taken; but all columns of last
 /// logins are read.
 #[rustfmt::skip]
-const HEADINGS: [(Field, &[&str]); 12] = [
+const HEADINGS: [(Field, &[&str]); 13] = [
     (UserId, &["userid", "uid", "accountid", "id", "pk"]),
+    (ExternalId, &["externalid"]),
     // `name` comes last, since beside any of the others it is only for display.
     (Name, &[
         "username", "userlogin", "loginname", "accountname", "samaccountname", "userprincipalname",

@@ -20,7 +20,7 @@ use super::mapping;
 use super::record::Quoting;
 use super::spool::{Cells, Place, Slot, SpoolWriter};
 use super::summary::Line;
-use super::{Import, Summary};
+use super::{Field, Import, Summary};
 use crate::{Error, Result, TimeZone};
 
 pub(super) const MAX_COLUMNS: usize = 4096;
@@ -73,7 +73,9 @@ impl<'a> Intake<'a> {
             return Err(Error::invalid(format!("the source has more than {MAX_COLUMNS} columns")));
         }
         let headings: Vec<_> = headings.iter().map(|heading| heading.as_ref().trim()).collect();
-        let exported = known::EXPORT_CSV.fields.iter().map(|(_, names)| &names[0]);
+        // An export by 0.1.0 has the external id among its extra columns, if at all.
+        let exported = known::EXPORT_CSV.fields.iter().filter(|it| it.0 != Field::ExternalId);
+        let exported: Vec<_> = exported.map(|(_, names)| &names[0]).collect();
         if headings.iter().take(exported.len()).eq(exported) {
             self.known = Some(&known::EXPORT_CSV);
         }

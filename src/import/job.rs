@@ -7,16 +7,13 @@ use std::sync::{Arc, Weak};
 
 use tokio::runtime::Handle;
 
-use super::check::{Checked, Target, check};
-use super::mapping::EXTERNAL_ID;
-use super::record::Claim;
+use super::check::{Checked, Naming, Target, check};
 use super::records::Records;
 use super::writer::Writer;
 use super::{Import, Source, Summary};
 use crate::book::{Turn, WAITING};
 use crate::rules::Op;
-use crate::store::Marks;
-use crate::{Book, Edit, Error, Result, Who};
+use crate::{Book, Error, Result, Who};
 
 pub(super) struct Job {
     pub book: Book,
@@ -66,6 +63,9 @@ impl Job {
         as_read: &Summary,
         turn: &mut Option<Turn>,
     ) -> Result<Summary> {
+        if !self.options.dry_run {
+            self.wait(self.book.upgrade_if_old())?;
+        }
         if !self.options.dry_run && Target::of(self)?.exists {
             // A sweep that was left for later would take an erased id's imported logins with it.
             self.wait(self.book.finish_erasures(turn.insert(self.take_turn()?)))?;
@@ -99,8 +99,7 @@ impl Job {
                 }
             };
             // Until the source's ids are in, none of them must be assigned to somebody else.
-            let marks = Marks { highest_id: checked.people.highest_id(), ..Marks::default() };
-            self.wait(async { self.book.store().await?.advance(marks).await })?;
+            self.wait(self.book.reserve_ids(checked.people.highest_id()))?;
             // Catching up holds back other writers, so this is only for a table that has none yet.
             let is_large = checked.people.iter().len() >= MANY_USERS;
             if is_large && self.wait(self.book.census(&[]))?.users == 0 {
@@ -120,13 +119,8 @@ impl Job {
         summary: &mut Summary,
     ) -> Result<()> {
         let mut writer = Writer::new(self, turn, namings.len(), summary)?;
-        for (id, place) in namings {
-            let record = records.at(place)?;
-            let Claim { name, text_id, .. } = record.claim(false)?;
-            // Once it is no longer their name, a text id has to be kept to find the user by.
-            let columns = text_id.map(|id| (EXTERNAL_ID.into(), id.into())).into_iter().collect();
-            let edit = Edit { name, columns, ..Edit::default() };
-            writer.push(record.line(), Op::Set(Who::Id(id), edit))?;
+        for Naming { id, place, edit } in namings {
+            writer.push(records.at(place)?.line(), Op::Set(Who::Id(id), edit))?;
         }
         writer.finish()?;
         table.write(self, turn, &people, records, summary)?;
@@ -134,12 +128,10 @@ impl Job {
     }
 
     fn take_turn(&self) -> Result<Turn> {
-        self.wait(async {
-            Turn::take(self.book.store().await?, || self.reached(WAITING, 0, None)).await
-        })
+        self.wait(self.book.turn_while(|| self.reached(WAITING, 0, None)))
     }
 
     fn defer_lists(&self, defer: bool) -> Result<()> {
-        self.wait(async { self.book.store().await?.defer_lists(defer).await })
+        self.wait(self.book.defer_lists(defer))
     }
 }

@@ -9,12 +9,8 @@ use super::known::{self, Known};
 use super::spool::Slot;
 use super::survey::Dates;
 use super::{Contents, DateOrder, Field, Import, Summary};
-use crate::model::check_column_name;
-use crate::rules::MAX_COLUMNS;
+use crate::model::{MAX_COLUMNS, check_column_name};
 use crate::{Error, Result};
-
-/// The extra column in which a table keeps ids that are text.
-pub(super) const EXTERNAL_ID: &str = "external_id";
 
 const TIMES: [Field; 3] = [Field::LastLoginTime, Field::CreatedTime, Field::At];
 
@@ -27,8 +23,6 @@ pub(super) struct Mapping {
     /// The column of dates and the one of times of day, where a time is spread over two.
     pub date_and_clock: Option<(Slot, Slot)>,
     pub kept: BTreeMap<String, Slot>,
-    /// The ids are text. They tell users apart within the source, but are not the table's ids.
-    pub has_text_ids: bool,
     /// The event ids count from 1, as the next file's may do too.
     pub has_serial_event_ids: bool,
     pub date_order: Option<DateOrder>,
@@ -57,7 +51,6 @@ impl Mapping {
             fields: Default::default(),
             date_and_clock: None,
             kept: chooser.kept()?,
-            has_text_ids: false,
             has_serial_event_ids: false,
             date_order: options.date_order,
             apostrophes: false,
@@ -98,9 +91,10 @@ impl Mapping {
 
     /// Decides how the cells are spelt.
     pub fn settle(&mut self, header: &Header, options: &Import) -> Result<()> {
+        self.settle_ids(header, options);
         let first = |field| self.slots(field).first().copied();
-        let (id, name, event_id) =
-            (first(Field::UserId), first(Field::Name), first(Field::EventId));
+        let id = first(Field::UserId).or(first(Field::ExternalId));
+        let (name, event_id) = (first(Field::Name), first(Field::EventId));
         let survey = |slot: Slot| &header[slot].survey;
 
         // One name alone that starts with an apostrophe may well be meant so.
@@ -108,12 +102,6 @@ impl Mapping {
         self.apostrophes =
             quoted > 1 && name.or(id).map(survey).is_some_and(|it| it.apostrophes == it.filled);
 
-        if let Some(id) = id.filter(|&id| survey(id).numbers * 2 < survey(id).filled) {
-            self.has_text_ids = true;
-            if name.is_some() && self.contents == Contents::Users {
-                self.kept.entry(EXTERNAL_ID.into()).or_insert(id);
-            }
-        }
         self.has_serial_event_ids = event_id
             .is_some_and(|it| header[it].is_numeric() && survey(it).values().any(|id| id == "1"));
         if options.date_order.is_none() {
@@ -122,6 +110,23 @@ impl Mapping {
             })?;
         }
         Ok(())
+    }
+
+    /// Ids that are text are external ids, unless the caller has chosen another column for those, or none.
+    fn settle_ids(&mut self, header: &Header, options: &Import) {
+        let Some(&id) = self.slots(Field::UserId).first() else { return };
+        let is_text = header[id].survey.numbers * 2 < header[id].survey.filled;
+        let is_external = self.slots(Field::ExternalId).contains(&id)
+            && options.column_of(Field::UserId).is_none();
+        if !is_text && !is_external {
+            return;
+        }
+        let ids = std::mem::take(&mut self.fields[Field::UserId as usize]);
+        if options.column_of(Field::ExternalId).is_none() {
+            self.fields[Field::ExternalId as usize] = ids;
+        } else if !self.has_user() {
+            self.fields[Field::Name as usize] = ids;
+        }
     }
 
     pub fn slots(&self, field: Field) -> &[Slot] {
@@ -134,7 +139,7 @@ impl Mapping {
     }
 
     pub fn has_user(&self) -> bool {
-        !self.slots(Field::Name).is_empty() || !self.slots(Field::UserId).is_empty()
+        [Field::Name, Field::UserId, Field::ExternalId].iter().any(|&it| !self.slots(it).is_empty())
     }
 
     pub fn has_logins(&self) -> bool {
@@ -309,6 +314,11 @@ impl Chooser<'_> {
         for keep in &self.options.keep {
             let (name, column) = split_keep(keep);
             let slot = self.header.named(column)?;
+            if name == "external_id" {
+                return Err(Error::invalid(format!(
+                    "give --map 'external_id={column}' in place of --keep"
+                )));
+            }
             check_column_name(&name).map_err(|error| {
                 Error::invalid(format!("{error}; --keep NAME=COLUMN stores it under another name"))
             })?;

@@ -6,9 +6,12 @@ use foldhash::{HashMap, fast::RandomState};
 use hashbrown::HashTable;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
+use super::Contents;
 use super::record::Claim;
+use super::records::Records;
 use super::spool::Place;
-use crate::{Ids, Name, Settings, UserId};
+use crate::rules::{Clash, Directory, Identity, Match, Row};
+use crate::{Edit, ExternalId, Ids, Name, Result, Settings, UserId};
 
 /// A person's number among the [`People`].
 pub(super) type Index = u32;
@@ -16,14 +19,18 @@ pub(super) type Index = u32;
 /// 96 bits: among a billion names, the odds that two share one are 1 in 10^11.
 type Digest = [u32; 3];
 
+#[derive(Default)]
 pub(super) struct Person {
     name: Digest,
     id: UserId,
     has_id: bool,
     /// The table had this user before the import.
     pub stored: bool,
-    /// The table has their id in place of a name.
+    /// The table has their id or their external id in place of a name.
     is_unnamed: bool,
+    /// They are new, and the name in their first row is another's.
+    has_rival: bool,
+    has_external_id: bool,
     mentioned: bool,
     place: Place,
 }
@@ -42,17 +49,10 @@ impl Person {
 /// Whom a [`Claim`] is about.
 pub(super) struct Found {
     pub person: Index,
-    /// The table has an id in place of their name, and this is the first row with a real one.
-    pub gains_name: bool,
-}
-
-/// Why a [`Claim`] is nobody's.
-pub(super) enum Doubt {
-    Unknown,
-    /// This person has the name, and another id.
-    NameTaken(Index),
-    /// This person has the id, and another name.
-    IdTaken(Index),
+    /// The first row about them, unless this is it.
+    pub earlier: Option<Place>,
+    /// The name or the external id that they lacked, and that this row has.
+    pub gains: Edit,
 }
 
 pub(super) struct People {
@@ -61,9 +61,11 @@ pub(super) struct People {
     by_name: HashTable<Index>,
     by_id: HashTable<Index>,
     /// Each person's, as far as the last who has one.
-    text_ids: Vec<Option<NonZeroU64>>,
-    by_text_id: HashTable<Index>,
-    /// Names that the source gives to known ids, where that renames a user.
+    external_ids: Vec<Option<NonZeroU64>>,
+    by_external_id: HashTable<Index>,
+    /// The row that gave a new person their external id, where that is not their first.
+    external_id_places: HashMap<Index, Place>,
+    /// Names that the source gives to known users, where that renames them.
     by_new_name: HashMap<Digest, Index>,
     hasher: RandomState,
 }
@@ -76,8 +78,9 @@ impl People {
             all: Vec::with_capacity(rows),
             by_name: HashTable::with_capacity(rows),
             by_id: HashTable::new(),
-            text_ids: Vec::new(),
-            by_text_id: HashTable::new(),
+            external_ids: Vec::new(),
+            by_external_id: HashTable::new(),
+            external_id_places: HashMap::default(),
             by_new_name: HashMap::default(),
             hasher: RandomState::default(),
         }
@@ -91,126 +94,114 @@ impl People {
         self.iter().filter_map(Person::id).max().unwrap_or(0).max(0)
     }
 
-    pub fn assigns_ids(&self) -> bool {
-        self.settings.ids == Ids::Assigned
-    }
-
-    pub fn with_id(&self, id: UserId) -> Option<Index> {
-        self.by_id.find(self.hasher.hash_one(id), |&person| self[person].id == id).copied()
-    }
-
-    pub fn with_name(&self, name: &Name) -> Option<Index> {
-        self.with_digest(self.digest(name))
-    }
-
-    pub fn with_text_id(&self, id: &str) -> Option<Index> {
-        let id = text_id_digest(id);
-        let has_it = |&person: &Index| self.text_id(person) == Some(id);
-        self.by_text_id.find(self.hasher.hash_one(Some(id)), has_it).copied()
-    }
-
-    pub fn add_stored(&mut self, id: UserId, name: &Name) -> Index {
-        self.with_id(id).unwrap_or_else(|| {
-            let person = self.add(self.digest(name), true);
-            self.give_id(person, id);
-            self.all[person as usize].is_unnamed = *name == Name::of_id(id);
-            person
-        })
-    }
-
-    /// Adds a stored user whose name, or whose column `external_id`, is the text id `text_id`.
-    pub fn add_stored_with_text_id(&mut self, id: UserId, name: &Name, text_id: &str) {
-        let person = self.add_stored(id, name);
-        if self.text_id(person).is_none() && self.with_text_id(text_id).is_none() {
-            self.give_text_id(person, text_id);
-            self.all[person as usize].is_unnamed |= name.as_str() == text_id;
+    pub fn add_stored(&mut self, row: &Row) {
+        if self.with_id(row.id).is_none() {
+            let is_unnamed = row.is_unnamed();
+            let person = self.add(Person {
+                name: self.digest(&row.name),
+                stored: true,
+                is_unnamed,
+                ..Person::default()
+            });
+            self.give_id(person, row.id);
+            row.external_id.iter().for_each(|id| self.give_external_id(person, id));
         }
     }
 
     /// Finds or adds the person whom a row is about, as the store will when the row is written.
-    pub fn identify(&mut self, claim: &Claim) -> Result<Found, Doubt> {
-        let name = claim.name.as_ref().map(|name| self.digest(name));
-        let by_name = name.and_then(|name| self.with_digest(name));
-        let by_text_id = claim.text_id.as_ref().and_then(|id| self.with_text_id(id));
-        let by_id = claim.id.and_then(|id| self.with_id(id)).or(by_text_id);
-        let found = |person| Found { person, gains_name: false };
-        if claim.failed && claim.id.is_none() {
-            return by_id.or(by_name).map(found).ok_or(Doubt::Unknown);
-        }
-        let may_rename = !self.assigns_ids() && claim.id.is_some();
-        let person = match (name, by_name, by_id) {
-            (None, _, by_id) => return by_id.map(found).ok_or(Doubt::Unknown),
-            (_, Some(holder), Some(person)) if holder == person => return Ok(found(person)),
-            (_, Some(holder), Some(_)) => return Err(Doubt::NameTaken(holder)),
-            (_, None, Some(person)) if self[person].is_unnamed && claim.failed => {
-                return Ok(found(person));
+    ///
+    /// `None` if it is nobody, which a later row may change. So a row without a name creates nobody
+    /// until it `is_last_chance`.
+    pub fn identify(
+        &mut self,
+        claim: &Claim,
+        (place, contents): (Place, Contents),
+        is_last_chance: bool,
+    ) -> Result<Option<Found>, Clash<Index>> {
+        let (identity, mut gains) = (&claim.identity, Edit::default());
+        let id = identity.id_under(self.settings.ids);
+        let may_create = !claim.failed
+            && (identity.name.is_some() || is_last_chance)
+            && (id.is_some() || self.settings.ids == Ids::Assigned);
+        let (person, new_name) = match identity.find(self) {
+            Ok(Match::Known(person, new_name)) => (person, new_name),
+            Ok(Match::New(name)) if may_create => {
+                let has_rival = identity.name.as_ref().is_some_and(|given| *given != name);
+                (
+                    self.add(Person { name: self.digest(&name), has_rival, ..Person::default() }),
+                    None,
+                )
             }
-            (Some(name), None, Some(person)) if may_rename || self[person].is_unnamed => {
-                self.by_new_name.insert(name, person);
-                let gains_name = std::mem::take(&mut self.all[person as usize].is_unnamed);
-                return Ok(Found { person, gains_name });
-            }
-            (_, None, Some(holder)) => return Err(Doubt::IdTaken(holder)),
-            (_, Some(holder), None) => {
-                let (has_id, has_text_id) = (self[holder].has_id, self.text_id(holder).is_some());
-                if has_id && claim.id.is_some() || has_text_id && claim.text_id.is_some() {
-                    return Err(Doubt::NameTaken(holder));
-                }
-                holder
-            }
-            (Some(name), None, None) if !claim.failed && (self.assigns_ids() || may_rename) => {
-                self.add(name, false)
-            }
-            (_, None, None) => return Err(Doubt::Unknown),
+            Ok(Match::New(_)) | Err(Clash::UnknownId) => return Ok(None),
+            Err(clash) => return Err(clash),
         };
-        if let Some(id) = claim.id.filter(|_| !claim.failed) {
+        let earlier = self[person].place();
+        let first = &mut self.all[person as usize];
+        (first.mentioned, first.place) = (true, earlier.unwrap_or(place));
+        if claim.failed {
+            return Ok(Some(Found { person, earlier, gains }));
+        }
+
+        if let Some(id) = id.filter(|_| !self[person].has_id) {
             self.give_id(person, id);
         }
-        if let Some(id) = &claim.text_id {
-            self.give_text_id(person, id);
+        if let Some(external_id) =
+            identity.external_id.as_ref().filter(|_| !self[person].has_external_id)
+        {
+            self.give_external_id(person, external_id);
+            let named_by_it = self.digest(&Name::of_external_id(external_id));
+            let found = &mut self.all[person as usize];
+            found.is_unnamed |= found.stored && found.name == named_by_it;
+            if earlier.is_some() && !found.stored {
+                self.external_id_places.insert(person, place);
+            }
+            gains.external_id = Some(Some(external_id.clone()));
         }
-        Ok(found(person))
+        // A log holds whatever was typed, so there a user who has an external id keeps their name.
+        let renames = contents == Contents::Users || identity.external_id.is_none();
+        if let Some(name) = new_name.filter(|_| renames || self[person].is_unnamed) {
+            self.by_new_name.insert(self.digest(&name), person);
+            gains.name = std::mem::take(&mut self.all[person as usize].is_unnamed).then_some(name);
+        }
+        Ok(Some(Found { person, earlier, gains }))
     }
 
-    /// Notes a good row about `person`, and gives the place of their first if this is not it.
-    pub fn mention(&mut self, person: Index, place: Place) -> Option<Place> {
-        let person = &mut self.all[person as usize];
-        let first = person.place();
-        (person.mentioned, person.place) = (true, first.unwrap_or(place));
-        first
+    /// What makes the store create a new person as they have been found here, given the identity in
+    /// their first row.
+    pub fn complete(
+        &self,
+        person: Index,
+        first: Identity,
+        records: &mut Records,
+    ) -> Result<Identity> {
+        let mut identity = Identity { id: self[person].id(), ..first };
+        if let Some(&place) = self.external_id_places.get(&person) {
+            identity.external_id = records.at(place)?.identity(false)?.external_id;
+        }
+        if let (true, Some(name), Some(id)) =
+            (self[person].has_rival, &identity.name, &identity.external_id)
+        {
+            identity.name = Some(name.distinguished(id.as_str()));
+        }
+        Ok(identity.or_named_by_id())
     }
 
     /// Makes room for the store's work, after which nobody can be looked up.
     pub fn drop_indexes(&mut self) {
-        *self = Self { all: std::mem::take(&mut self.all), ..Self::new(self.settings, 0) };
-    }
-
-    fn text_id(&self, person: Index) -> Option<NonZeroU64> {
-        *self.text_ids.get(person as usize)?
+        let (all, external_id_places) =
+            (std::mem::take(&mut self.all), std::mem::take(&mut self.external_id_places));
+        *self = Self { all, external_id_places, ..Self::new(self.settings, 0) };
     }
 
     fn digest(&self, name: &Name) -> Digest {
-        let digest = xxh3_128(name.key(self.settings.names).as_bytes());
+        let digest = xxh3_128(name.key(self.settings.names).as_str().as_bytes());
         [0, 32, 64].map(|shift| (digest >> shift) as u32)
     }
 
-    fn with_digest(&self, name: Digest) -> Option<Index> {
-        let found = self.by_name.find(self.hasher.hash_one(name), |&i| self[i].name == name);
-        found.or_else(|| self.by_new_name.get(&name)).copied()
-    }
-
-    fn add(&mut self, name: Digest, stored: bool) -> Index {
+    fn add(&mut self, new: Person) -> Index {
         let Self { all, by_name, hasher, .. } = self;
         let person = all.len() as Index;
-        all.push(Person {
-            name,
-            id: 0,
-            has_id: false,
-            stored,
-            is_unnamed: false,
-            mentioned: false,
-            place: 0,
-        });
+        all.push(new);
         let rehash = |&person: &Index| hasher.hash_one(all[person as usize].name);
         by_name.insert_unique(rehash(&person), person, rehash);
         person
@@ -224,19 +215,57 @@ impl People {
         by_id.insert_unique(rehash(&person), person, rehash);
     }
 
-    fn give_text_id(&mut self, person: Index, id: &str) {
-        let Self { all, text_ids, by_text_id, hasher, .. } = self;
-        text_ids.reserve_exact(all.capacity() - text_ids.len());
-        text_ids.resize(all.len(), None);
-        text_ids[person as usize] = Some(text_id_digest(id));
-        let rehash = |&person: &Index| hasher.hash_one(text_ids[person as usize]);
-        by_text_id.reserve(all.capacity() - by_text_id.len(), rehash);
-        by_text_id.insert_unique(rehash(&person), person, rehash);
+    fn give_external_id(&mut self, person: Index, id: &ExternalId) {
+        let Self { all, external_ids, by_external_id, hasher, .. } = self;
+        external_ids.reserve_exact(all.capacity() - external_ids.len());
+        external_ids.resize(all.len(), None);
+        (external_ids[person as usize], all[person as usize].has_external_id) =
+            (external_digest(id), true);
+        let rehash = |&person: &Index| hasher.hash_one(external_ids[person as usize]);
+        by_external_id.reserve(all.capacity() - by_external_id.len(), rehash);
+        by_external_id.insert_unique(rehash(&person), person, rehash);
     }
 }
 
-fn text_id_digest(id: &str) -> NonZeroU64 {
-    NonZeroU64::new(xxh3_64(id.as_bytes())).unwrap_or(NonZeroU64::MIN)
+impl Directory for People {
+    type User = Index;
+
+    fn ids(&self) -> Ids {
+        self.settings.ids
+    }
+
+    fn with_id(&self, id: UserId) -> Option<Index> {
+        self.by_id.find(self.hasher.hash_one(id), |&person| self[person].id == id).copied()
+    }
+
+    fn with_name(&self, name: &Name) -> Option<Index> {
+        let name = self.digest(name);
+        let found =
+            self.by_name.find(self.hasher.hash_one(name), |&person| self[person].name == name);
+        found.or_else(|| self.by_new_name.get(&name)).copied()
+    }
+
+    fn with_external_id(&self, external_id: &ExternalId) -> Option<Index> {
+        let digest = external_digest(external_id);
+        let has_it = |&person: &Index| self.external_ids[person as usize] == digest;
+        self.by_external_id.find(self.hasher.hash_one(digest), has_it).copied()
+    }
+
+    fn has_id(&self, person: Index) -> bool {
+        self[person].has_id
+    }
+
+    fn has_external_id(&self, person: Index) -> bool {
+        self[person].has_external_id
+    }
+
+    fn is_unnamed(&self, person: Index) -> bool {
+        self[person].is_unnamed
+    }
+}
+
+fn external_digest(id: &ExternalId) -> Option<NonZeroU64> {
+    NonZeroU64::new(xxh3_64(id.as_str().as_bytes()).max(1))
 }
 
 impl std::ops::Index<Index> for People {

@@ -3,8 +3,6 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use smol_str::SmolStr;
-
 use super::events::{Judge, Verdict};
 use super::header::Header;
 use super::mapping::Mapping;
@@ -13,8 +11,8 @@ use super::summary::Line;
 use super::{Field, cell, field};
 use crate::model::spelling::{Stretch, Written};
 use crate::model::{DAY_MS, check_column, check_login_times};
-use crate::rules::{Event, Origin, Tally};
-use crate::{Columns, Details, Error, Login, Name, Result, Time, TimeZone, UserId};
+use crate::rules::{Event, Identity, Totals};
+use crate::{Columns, Details, Error, ExternalId, Login, Name, Result, Time, TimeZone};
 
 const MAX_ECHO_BYTES: usize = 48;
 
@@ -29,23 +27,22 @@ pub(super) enum Quoting {
 }
 
 /// Who a row says that it is about.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Claim {
-    pub name: Option<Name>,
-    pub id: Option<UserId>,
-    pub text_id: Option<SmolStr>,
+    pub identity: Identity,
     /// A failed attempt creates nobody, and proves nothing about who has which name.
     pub failed: bool,
+    /// The time by which the row is older or newer than an erasure.
+    pub date: Option<Time>,
 }
 
-impl Claim {
-    /// The name of a user whom this row creates: the row's own, or else its id.
-    pub fn name_or_id(&self) -> Result<Name> {
-        match (&self.name, self.id) {
-            (Some(name), _) => Ok(name.clone()),
-            (None, Some(id)) => Ok(Name::of_id(id)),
-            (None, None) => Name::new(self.text_id.as_deref().unwrap_or_default()),
+impl Identity {
+    /// The same for a user who is to be created: with only an id, they are named by it.
+    pub(super) fn or_named_by_id(mut self) -> Self {
+        if self.name.is_none() && self.external_id.is_none() {
+            self.name = self.id.map(Name::of_id);
         }
+        self
     }
 }
 
@@ -102,21 +99,13 @@ impl<'a> Record<'a> {
         Line { source: self.reading.source, number: self.row.line }
     }
 
-    pub fn has_text_ids(self) -> bool {
-        self.reading.mapping.has_text_ids
-    }
-
-    pub fn id_heading(self) -> &'a str {
-        self.slot(Field::UserId).map_or("", |slot| &self.reading.header[slot].heading)
-    }
-
     /// The row as one of a table of users; `None` if the caller has not chosen it.
-    pub fn tally(self) -> Result<Option<(Claim, Tally)>> {
+    pub fn totals(self) -> Result<Option<Totals>> {
         let Reading { mapping, header, judge, quoting, now, .. } = self.reading;
         if judge.verdict(self.row) == Verdict::Neither {
             return Ok(None);
         }
-        let claim = self.claim(false)?;
+        let identity = self.identity(false)?;
         let mut last = None::<Stretch>;
         for &slot in mapping.slots(Field::LastLoginTime) {
             last = last.into_iter().chain(self.time_in(slot)?).max_by_key(|time| time.first);
@@ -125,8 +114,8 @@ impl<'a> Record<'a> {
         let count = self.count(Field::LoginTimes)?.unwrap_or(last.is_some().into());
         check_login_times(count)?;
         if *quoting == Quoting::Spreadsheet
-            && (claim.id, last, created) == (None, None, None)
-            && claim.name.as_ref().is_some_and(is_total)
+            && (identity.id, &identity.external_id, last, created) == (None, &None, None, None)
+            && identity.name.as_ref().is_some_and(is_total)
         {
             return Err(Error::invalid("this is a row of totals, not a user"));
         }
@@ -139,21 +128,18 @@ impl<'a> Record<'a> {
             }
         }
         let failed_attempts = self.count(Field::FailedAttempts)?.unwrap_or(0);
-        let tally = Tally {
-            is_new: false,
-            name: claim.name.clone(),
-            id: claim.id,
+        Ok(Some(Totals {
+            identity,
             count,
             last: last.map(|last| last.first),
             // A count without a date covers whatever has happened so far.
-            until: last.map(|last| last.last).or((count > 0).then_some(*now)),
+            until: last.map(|last| last.last.min(*now)).or((count > 0).then_some(*now)),
             created,
             failed_attempts: failed_attempts.try_into().unwrap_or(u32::MAX),
             columns,
             known_until: Some(0),
             known_after: 0,
-        };
-        Ok(Some((claim, tally)))
+        }))
     }
 
     /// The row as one of a log; `None` if it is about something other than logging in.
@@ -163,7 +149,7 @@ impl<'a> Record<'a> {
             Verdict::Failure => true,
             Verdict::Neither | Verdict::Unknown => return Ok(None),
         };
-        let claim = self.claim(failed)?;
+        let identity = self.identity(failed)?;
         let at = self.time(Field::At)?.ok_or_else(|| Error::invalid("the login has no time"))?;
         // Windows, among others, writes a dash for what it does not know.
         let [event_id, ip, agent, method, host] =
@@ -177,28 +163,30 @@ impl<'a> Record<'a> {
         // Who it was is settled later, from the claim.
         let login = Login { at: Some(at.first), event_id, failed, details, ..Login::by_id(0) };
         let event = Event::new(login, self.reading.now)?;
-        let event = Event { origin: Origin::Imported, id: None, ..event };
+        let event = Event { identity: Identity::default(), is_imported: true, ..event };
+        let claim = Claim { identity, failed, date: Some(at.first) };
         Ok(Some((claim, Attempt { event, until: at.last })))
     }
 
-    pub fn claim(self, failed: bool) -> Result<Claim> {
+    pub fn identity(self, failed: bool) -> Result<Identity> {
         let name = self.text(Field::Name).map(Name::new).transpose();
-        let mut claim = Claim {
-            // Whoever fails to log in may have typed anything, and must not hold up the import.
-            name: if failed { name.unwrap_or_default() } else { name? },
-            failed,
-            ..Claim::default()
-        };
-        if self.has_text_ids() {
-            claim.text_id = self.text(Field::UserId).map(SmolStr::new);
-        } else {
-            claim.id = self.number(Field::UserId)?;
+        // A placeholder would make one user of everybody who has it.
+        let external_id = self.text(Field::ExternalId).filter(|id| !cell::is_no_id(id));
+        let external_id = external_id.map(ExternalId::new).transpose();
+        let id = self.number(Field::UserId)?;
+        // Whoever fails to log in may have typed anything, and must not hold up the import.
+        if failed {
+            return Ok(Identity {
+                name: name.unwrap_or_default(),
+                id,
+                external_id: external_id.unwrap_or_default(),
+            });
         }
-        match claim {
-            Claim { name: None, id: None, text_id: None, failed: false } => {
-                Err(Error::invalid("the name is empty"))
-            }
-            _ => Ok(claim),
+        let identity = Identity { name: name?, id, external_id: external_id? };
+        if identity == Identity::default() {
+            Err(Error::invalid("the name is empty"))
+        } else {
+            Ok(identity)
         }
     }
 

@@ -113,6 +113,8 @@ pub struct Counts {
     pub duplicates: u64,
     /// Attempts from before the prune cut-off that may have been counted already.
     pub skipped: u64,
+    /// Rows that were left out because they are dated before the erasure of their user.
+    pub erased: u64,
     /// Failed attempts on names that are no user's.
     pub unknown_users: u64,
     /// Lines or events that are not about logging in.

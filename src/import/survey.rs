@@ -52,7 +52,7 @@ impl Survey {
         }
         match candidate {
             Some(Field::Name) => self.note_name(line, text),
-            Some(Field::UserId) => {
+            Some(Field::UserId | Field::ExternalId) => {
                 self.numbers += u64::from(cell::is_numeral(text));
                 self.note_name(line, text);
             }

@@ -10,7 +10,7 @@ use super::summary::Line;
 use super::writer::Writer;
 use super::{Contents, Summary};
 use crate::book::Turn;
-use crate::rules::{Op, Tally};
+use crate::rules::{Directory, Op, Totals};
 use crate::{Period, Result, Time};
 
 pub(super) struct TablePlan {
@@ -26,6 +26,7 @@ pub(super) struct TablePlan {
 struct Known {
     up_to: u32,
     after: u32,
+    first: Option<Time>,
 }
 
 impl Plan for TablePlan {
@@ -38,7 +39,12 @@ impl Plan for TablePlan {
     }
 
     fn read(record: Record) -> Result<Option<(Claim, ())>> {
-        Ok(record.tally()?.map(|(claim, _)| (claim, ())))
+        let claim = |totals: Totals| Claim {
+            date: totals.date(),
+            identity: totals.identity,
+            failed: false,
+        };
+        Ok(record.totals()?.map(|totals| (claim(totals), ())))
     }
 
     fn add(&mut self, row: Good<()>, records: &mut Records, summary: &mut Summary) -> Result<()> {
@@ -46,8 +52,8 @@ impl Plan for TablePlan {
             self.rows.push(row.person);
             return Ok(());
         };
-        let (first_line, _, first) = read(records, earlier)?;
-        let (line, _, again) = read(records, row.place)?;
+        let (first_line, first) = read(records, earlier)?;
+        let (line, again) = read(records, row.place)?;
         if first == again {
             summary.counts.duplicates += 1;
         } else {
@@ -67,7 +73,7 @@ impl Plan for TablePlan {
         records: &mut Records,
         _: &mut Summary,
     ) -> Result<()> {
-        self.pruned = target.pruned_before.is_some();
+        self.pruned = target.marks.pruned_before.is_some();
         if !people.iter().any(|person| person.stored) {
             return Ok(());
         }
@@ -77,17 +83,20 @@ impl Plan for TablePlan {
         }
         let mut until = vec![Time::stored(-1); people.iter().len()];
         for &person in self.rows.iter().filter(|&&person| people[person].stored) {
-            let (.., tally) = read(records, place(people, person))?;
-            until[person as usize] = tally.until.unwrap_or(Time::stored(-1));
+            let (_, totals) = read(records, place(people, person))?;
+            until[person as usize] = totals.until.unwrap_or(Time::stored(-1));
         }
         self.known = vec![Known::default(); until.len()];
         for (done, &day) in days.iter().enumerate() {
             job.reached("reading the journal", done, Some(days.len()))?;
-            for entry in job.wait(job.book.journal_day(day))?.iter().filter(|entry| !entry.failed) {
-                let Some(person) = people.with_id(entry.user) else { continue };
-                let Known { up_to, after } = &mut self.known[person as usize];
-                *if entry.at <= until[person as usize] { up_to } else { after } += 1;
-            }
+            job.wait(job.book.each_stamp(day, |stamp| {
+                let Some(person) = people.with_id(stamp.user).filter(|_| !stamp.failed) else {
+                    return;
+                };
+                let Known { up_to, after, first } = &mut self.known[person as usize];
+                *if stamp.at <= until[person as usize] { up_to } else { after } += 1;
+                *first = Some(first.map_or(stamp.at, |first| first.min(stamp.at)));
+            }))?;
         }
         Ok(())
     }
@@ -113,28 +122,24 @@ impl TablePlan {
             writer = writer.in_any_order();
         }
         for &person in &self.rows {
-            let (line, claim, mut tally) = read(records, place(people, person))?;
+            let (line, mut totals) = read(records, place(people, person))?;
             let known = self.known.get(person as usize).copied().unwrap_or_default();
-            tally.known_until = (!self.pruned).then_some(known.up_to.into());
-            tally.known_after = known.after.into();
-            tally.is_new = !people[person].stored;
-            if tally.is_new {
-                tally.name = Some(claim.name_or_id()?);
+            totals.known_until = (!self.pruned).then_some(known.up_to.into());
+            totals.known_after = known.after.into();
+            totals.created =
+                totals.created.map(|created| created.min(known.first.unwrap_or(created)));
+            if !people[person].stored {
+                totals.identity = people.complete(person, totals.identity, records)?;
             }
-            // The id may come from another row. With it, a stored user needs no name to be found.
-            if tally.is_new || tally.name.is_none() {
-                tally.id = people[person].id();
-            }
-            writer.push(line, Op::Merge(tally))?;
+            writer.push(line, Op::Merge(totals))?;
         }
         writer.finish()
     }
 }
 
-fn read(records: &mut Records, place: Place) -> Result<(Line, Claim, Tally)> {
+fn read(records: &mut Records, place: Place) -> Result<(Line, Totals)> {
     let record = records.at(place)?;
-    let (claim, tally) = record.tally()?.expect("the plan has only rows that were chosen");
-    Ok((record.line(), claim, tally))
+    Ok((record.line(), record.totals()?.expect("the plan has only rows that were chosen")))
 }
 
 fn place(people: &People, person: Index) -> Place {

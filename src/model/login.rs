@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use crate::{Error, Name, Result, Time, User, UserId};
+use super::{MAX_COLUMNS, check_column};
+use crate::{Columns, Error, ExternalId, Name, Result, Time, User, UserId};
 
 const MAX_TEXT_BYTES: usize = 255;
-const MAX_AGENT_BYTES: usize = 1024;
 
-/// One login or failed attempt. A name or an id is enough.
+/// One login or failed attempt. A name, an id or an external id is enough.
 ///
 /// ```
 /// # use loginbook::Login;
@@ -21,14 +21,20 @@ pub struct Login {
     pub name: Option<Name>,
     /// With a name, both must be new or belong to one user.
     pub user_id: Option<UserId>,
+    /// The application's own key for the user. Where it is given, it says who the user is, and the
+    /// name follows it.
+    pub external_id: Option<ExternalId>,
     /// When it happened; now if absent.
     pub at: Option<Time>,
-    /// Lets a retry be recognised, for this user, for at least 24 hours. 1 to 255 bytes.
+    /// Lets a retry be recognised, for this user: for 24 hours, and after that if it has the same
+    /// time. 1 to 255 bytes.
     pub event_id: Option<String>,
     /// A failed attempt counts as no login.
     pub failed: bool,
-    /// Kept in the user's history.
+    /// Kept in the journal until it is pruned.
     pub details: Details,
+    /// Extra cells, which are written if this is the user's latest login. An empty value removes one.
+    pub columns: Columns,
 }
 
 /// Where an attempt came from.
@@ -45,7 +51,7 @@ pub struct Details {
     pub host: Option<String>,
 }
 
-/// An entry of a user's history.
+/// A login or a failed attempt, as the journal has it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
 pub struct Attempt {
@@ -72,6 +78,21 @@ pub struct Recorded {
     pub created: bool,
     /// The `event_id` had been seen, so nothing changed.
     pub duplicate: bool,
+    /// Why the attempt was not stored, if it was too old for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dropped: Option<Dropped>,
+}
+
+super::worded! {
+    /// Why an attempt was too old to be stored.
+    #[cfg_attr(feature = "server", derive(utoipa::ToSchema))]
+    Dropped {
+        /// It is dated before the erasure of its user.
+        Erased = "erased",
+        /// It is from before the prune cut-off and no later than the user's last, so it may have been
+        /// counted already.
+        Pruned = "pruned",
+    }
 }
 
 impl Login {
@@ -83,6 +104,16 @@ impl Login {
     /// A login, now, by the user with this id.
     pub fn by_id(id: UserId) -> Self {
         Self { user_id: Some(id), ..Self::default() }
+    }
+
+    /// A login, now, by the user with this external id.
+    pub fn by_external_id(external_id: &str) -> Result<Self> {
+        Self::default().with_external_id(external_id)
+    }
+
+    /// Gives the user's external id as well.
+    pub fn with_external_id(self, external_id: &str) -> Result<Self> {
+        Ok(Self { external_id: Some(ExternalId::new(external_id)?), ..self })
     }
 
     /// Gives the user's id as well.
@@ -110,9 +141,13 @@ impl Login {
     }
 
     pub(crate) fn check(&self, now: Time) -> Result<()> {
-        if self.name.is_none() && self.user_id.is_none() {
-            return Err(Error::invalid("a login needs a name or a user_id"));
+        if self.name.is_none() && self.user_id.is_none() && self.external_id.is_none() {
+            return Err(Error::invalid("a login needs a name, a user_id or an external_id"));
         }
+        if self.columns.len() > MAX_COLUMNS {
+            return Err(Error::invalid(format!("a login can have at most {MAX_COLUMNS} columns")));
+        }
+        self.columns.iter().try_for_each(|(column, value)| check_column(column, value))?;
         if self.event_id.as_deref() == Some("") {
             return Err(Error::invalid(
                 "event_id is empty; leave it out, or give each login its own",
@@ -131,15 +166,5 @@ impl Login {
             }
         }
         self.at.map_or(Ok(()), |at| at.check_past("the login time", now))
-    }
-}
-
-impl Details {
-    /// The four texts in stored order, empty where absent.
-    pub(crate) fn texts(&self) -> [&str; 4] {
-        let [ip, agent, method, host] = [&self.ip, &self.agent, &self.method, &self.host]
-            .map(|text| text.as_deref().unwrap_or_default());
-        // The visitor chooses the agent: refusing a long one would let them go unrecorded.
-        [ip, &agent[..agent.floor_char_boundary(MAX_AGENT_BYTES)], method, host]
     }
 }

@@ -1,13 +1,14 @@
 //! User names, and the identifiers that name tables and columns.
 
-use std::{fmt, str::FromStr};
+use std::{borrow::Cow, fmt, str::FromStr};
 
 use icu_casemap::CaseMapper;
 use icu_normalizer::ComposingNormalizerBorrowed as Normalizer;
 use serde::{Serialize, Serializer};
 use smol_str::SmolStr;
 
-use crate::{Error, Names, Result, UserId};
+use super::Key;
+use crate::{Error, ExternalId, Names, Result, UserId};
 
 const MAX_NAME_BYTES: usize = 255;
 pub(crate) const MAX_IDENTIFIER_BYTES: usize = 63;
@@ -18,13 +19,10 @@ pub(crate) const MAX_IDENTIFIER_BYTES: usize = 63;
 #[cfg_attr(feature = "server", schema(value_type = String, examples("ann")))]
 pub struct Name(SmolStr);
 
-/// What a name is looked up by: the name itself, or its case folding under [`Names::IgnoreCase`].
-pub(crate) type NameKey = SmolStr;
-
 impl Name {
     /// Tidies and validates `text`.
     pub fn new(text: &str) -> Result<Self> {
-        let name = Normalizer::new_nfc().normalize(text.trim());
+        let name = tidied(text);
         if name.is_empty() {
             Err(Error::invalid("the name is empty"))
         } else if name.len() > MAX_NAME_BYTES {
@@ -49,19 +47,40 @@ impl Name {
         Self(smol_str::ToSmolStr::to_smolstr(&id))
     }
 
+    /// The name of a user who is known only by an external id. It gives way to the first real name.
+    pub(crate) fn of_external_id(external_id: &ExternalId) -> Self {
+        Self(shortened(&tidied(external_id.as_str()), MAX_NAME_BYTES).into())
+    }
+
+    /// `NAME (DISTINCTION)`, for a user whose name is another's. Both parts are shortened to fit.
+    pub(crate) fn distinguished(&self, distinction: &str) -> Self {
+        let (room, distinction) = (MAX_NAME_BYTES - " ()".len(), tidied(distinction));
+        let distinction = shortened(&distinction, room - self.0.len().min(room / 4));
+        let name = shortened(&self.0, room - distinction.len());
+        Self(smol_str::format_smolstr!("{name} ({distinction})"))
+    }
+
     /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    pub(crate) fn key(&self, names: Names) -> NameKey {
+    pub(crate) fn key(&self, names: Names) -> Key {
         match names {
-            Names::Exact => self.0.clone(),
+            Names::Exact => Key::new(self.0.clone()),
             Names::IgnoreCase => {
-                Normalizer::new_nfc().normalize(&CaseMapper::new().fold_string(&self.0)).into()
+                Key::new(Normalizer::new_nfc().normalize(&CaseMapper::new().fold_string(&self.0)))
             }
         }
     }
+}
+
+fn tidied(text: &str) -> Cow<'_, str> {
+    Normalizer::new_nfc().normalize(text.trim())
+}
+
+fn shortened(text: &str, bytes: usize) -> &str {
+    text[..text.floor_char_boundary(bytes)].trim_end()
 }
 
 impl FromStr for Name {

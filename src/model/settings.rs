@@ -9,8 +9,8 @@ const MAX_HISTORY: u8 = 100;
 /// Declares an enum whose variants are stored, typed and printed as fixed words.
 macro_rules! worded {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
-        $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+        $(#[$doc])*
         pub enum $name { $($(#[$variant_doc])* #[serde(rename = $word)] $variant),+ }
 
         impl std::str::FromStr for $name {
@@ -72,7 +72,8 @@ pub struct Settings {
     pub ids: Ids,
     /// How names are matched.
     pub names: Names,
-    /// How many logins, and how many failed attempts, each user's history keeps: 0 to 100.
+    /// How many logins, and how many failed attempts, a user's history shows: 0 to 100. With 0, no
+    /// address, agent, method or host is stored.
     pub history: u8,
     /// How many users a packed table is sized for; 10,000,000 if absent. It stays correct beyond.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -98,7 +99,7 @@ impl std::fmt::Display for Settings {
 impl Settings {
     pub(crate) fn check(&self) -> Result<()> {
         if self.history > MAX_HISTORY {
-            return Err(Error::invalid(format!("history keeps at most {MAX_HISTORY} entries")));
+            return Err(Error::invalid(format!("history shows at most {MAX_HISTORY} entries")));
         }
         Ok(())
     }

@@ -20,6 +20,9 @@ pub(crate) type Day = i64;
 pub struct Time(i64);
 
 impl Time {
+    /// The start of the year 9999, which is later than any time that can be stored.
+    pub(crate) const END: Self = Self(253_370_764_800_000);
+
     /// This instant.
     pub fn now() -> Self {
         Timestamp::now().into()
@@ -32,11 +35,19 @@ impl Time {
             .map_err(|_| Error::invalid(format!("{millis} ms since 1970 is past the calendar")))
     }
 
-    /// Reads a date or a time; one without an offset is taken to be in `zone`.
+    /// Reads a date, a time, or a span such as `90d` for that long ago. A time without an offset is
+    /// taken to be in `zone`.
     ///
     /// `01/02/2024` is refused, since it could be in January or in February.
     pub fn parse(text: &str, zone: &TimeZone) -> Result<Self> {
-        spelling::read(text, Some(zone))
+        spelling::read(text, Some(zone)).or_else(|error| {
+            let span = text.trim().trim_end_matches("ago");
+            // `10:00:00` is a valid span too, but whoever writes it means a time of day.
+            let is_span = span.starts_with(|c: char| c.is_ascii_digit())
+                && !span.contains(':')
+                && span.parse::<jiff::Span>().is_ok();
+            if is_span { super::idle_since(span, Self::now(), zone) } else { Err(error) }
+        })
     }
 
     /// Milliseconds since 1970-01-01T00:00:00Z.
@@ -53,6 +64,14 @@ impl Time {
     /// A time read back from a store, or worked out from one that was validated.
     pub(crate) fn stored(millis: i64) -> Self {
         Self(millis)
+    }
+
+    pub(crate) fn plus(self, millis: i64) -> Self {
+        Self(self.0 + millis)
+    }
+
+    pub(crate) fn start_of(day: Day) -> Self {
+        Self(day * DAY_MS)
     }
 
     pub(crate) fn day(self) -> Day {

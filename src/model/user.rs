@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::Serialize;
 
-use super::check_identifier;
-use crate::{Error, ErrorKind, Name, Result, Time};
+use super::{Key, check_identifier};
+use crate::{Error, ErrorKind, ExternalId, Name, Names, Result, Time};
 
 /// A user's id. Any value is allowed.
 pub type UserId = i64;
@@ -16,6 +16,7 @@ pub type Columns = BTreeMap<String, String>;
 /// The highest count that can be set or imported.
 pub const MAX_LOGIN_TIMES: u64 = 1_000_000_000_000;
 
+pub(crate) const MAX_COLUMNS: usize = 64;
 const MAX_CELL_BYTES: usize = 4096;
 
 /// Names that a key, a JSON field or a CSV header of a user already has.
@@ -39,6 +40,8 @@ pub struct User {
     /// Never changes.
     #[cfg_attr(feature = "server", schema(value_type = i64))]
     pub user_id: UserId,
+    /// The application's own key for the user, if it has given one. Unique in the table.
+    pub external_id: Option<ExternalId>,
     /// Unique in the table.
     pub name: Name,
     /// How often the user has logged in.
@@ -54,19 +57,35 @@ pub struct User {
     pub columns: Columns,
 }
 
-/// A user, by name or by id.
+/// A user, by name, id or external id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Who {
     /// By name; `"7"` is a name like any other.
     Name(Name),
     /// By id.
     Id(UserId),
+    /// By the application's own key.
+    ExternalId(ExternalId),
 }
 
 impl Who {
     /// The user called `name`.
     pub fn named(name: &str) -> Result<Self> {
         Name::new(name).map(Self::Name)
+    }
+
+    /// The user with this external id.
+    pub fn external(external_id: &str) -> Result<Self> {
+        ExternalId::new(external_id).map(Self::ExternalId)
+    }
+
+    /// What the user is looked up by, unless that is their id.
+    pub(crate) fn key(&self, names: Names) -> Option<Key> {
+        match self {
+            Self::Name(name) => Some(name.key(names)),
+            Self::Id(_) => None,
+            Self::ExternalId(external_id) => Some(external_id.key()),
+        }
     }
 
     /// The error for when there is no such user.
@@ -81,6 +100,12 @@ impl From<Name> for Who {
     }
 }
 
+impl From<ExternalId> for Who {
+    fn from(external_id: ExternalId) -> Self {
+        Self::ExternalId(external_id)
+    }
+}
+
 impl From<UserId> for Who {
     fn from(id: UserId) -> Self {
         Self::Id(id)
@@ -92,6 +117,7 @@ impl fmt::Display for Who {
         match self {
             Self::Name(name) => write!(f, "named {:?}", name.as_str()),
             Self::Id(id) => write!(f, "with id {id}"),
+            Self::ExternalId(id) => write!(f, "with external id {:?}", id.as_str()),
         }
     }
 }
@@ -101,6 +127,8 @@ impl fmt::Display for Who {
 pub struct Edit {
     /// A name that nobody else has.
     pub name: Option<Name>,
+    /// An external id that nobody else has; `Some(None)` removes it.
+    pub external_id: Option<Option<ExternalId>>,
     /// The count, higher or lower.
     pub login_times: Option<u64>,
     /// The last login, earlier or later; `Some(None)` means never.
@@ -130,6 +158,9 @@ pub(crate) fn check_login_times(count: u64) -> Result<()> {
 }
 
 pub(crate) fn check_column_name(column: &str) -> Result<()> {
+    if column == "external_id" {
+        return Err(Error::invalid("external_id is a field of its own, not an extra column"));
+    }
     if RESERVED_COLUMNS.contains(&column) {
         return Err(Error::invalid(format!(
             "the column name {column:?} is reserved; choose another"

@@ -11,7 +11,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 pub use cluster::Cluster;
 pub use daemon::{Daemon, eventually, free_port, program};
-use loginbook::{Book, Layout, Login, Name, Options, Page, Settings, Time, Who};
+use loginbook::{
+    Attempt, AttemptFilter, Book, Layout, Login, Name, Options, Page, Settings, Time, Who,
+};
 pub use mariadb::MariaDb;
 use tempfile::TempDir;
 
@@ -195,6 +197,25 @@ pub async fn record_all(book: &Book, logins: impl IntoIterator<Item = Login>) {
             .unwrap()
             .into_iter()
             .for_each(|recorded| _ = recorded.unwrap());
+    }
+}
+
+/// Goes through a user's attempts in pages of `n`.
+pub async fn all_attempts(
+    book: &Book,
+    who: impl Into<Who>,
+    filter: AttemptFilter,
+    n: usize,
+) -> Vec<Attempt> {
+    let (who, mut attempts, mut after) = (who.into(), Vec::new(), None);
+    loop {
+        let page = book.attempts(who.clone(), filter, n, after).await.unwrap();
+        assert!(page.next.is_none() || page.attempts.len() == n);
+        attempts.extend(page.attempts.into_iter().map(|listed| listed.attempt));
+        after = page.next;
+        if after.is_none() {
+            return attempts;
+        }
     }
 }
 

@@ -87,6 +87,7 @@ pub(super) static EXPORT_CSV: Known = Known {
         (Field::LastLoginTime, &["last_login_time"]),
         (Field::CreatedTime, &["created_time"]),
         (Field::FailedAttempts, &["failed_attempts"]),
+        (Field::ExternalId, &["external_id", "columns.external_id"]),
     ],
     keeps: Some(""),
     ..USERS

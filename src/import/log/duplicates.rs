@@ -1,16 +1,20 @@
 //! Finding the attempts that the journal, or another source of the same import, already has.
 //!
-//! Attempts have no identity but user, time and host, and two real ones can agree in all three. So
+//! Two attempts with different event ids are always two. Without one, attempts have no identity but
+//! user, time and host, and two real ones can agree in all three. So
 //! each known attempt accounts for one attempt of the source and no more: first for one that is the
 //! same, and failing that for one that could be.
 
 use std::collections::BTreeMap;
+
+use foldhash::HashMap;
 
 use super::Mark;
 use crate::import::job::Job;
 use crate::import::people::{Index, People};
 use crate::import::records::Records;
 use crate::model::DAY_MS;
+use crate::rules::Directory;
 use crate::{Period, Result, Time};
 
 /// An attempt that is already known.
@@ -18,7 +22,7 @@ use crate::{Period, Result, Time};
 struct Known {
     person: Index,
     failed: bool,
-    /// The host's tag, or 0.
+    /// The host's digest, or 0.
     host: u32,
     at: Time,
 }
@@ -34,24 +38,41 @@ pub(super) fn drop_those_in_journal(job: &Job, people: &People, marks: &mut [Mar
     let (Some(first), Some(last)) = (marks.first(), marks.last()) else { return Ok(()) };
     let slack = marks.iter().map(|mark| i64::from(mark.slack)).max().unwrap_or(0);
     let before = Time::stored(last.at.millis() + slack + 1);
-    let period = Period { since: Some(first.at), before: Some(before) };
+    let with_ids = marks
+        .iter()
+        .enumerate()
+        .filter(|(_, mark)| mark.event_id != 0 && people[mark.person].stored);
+    let by_event: HashMap<_, _> =
+        with_ids.map(|(i, mark)| ((mark.person, mark.event_id), i)).collect();
+    // An event id is recognised in the day before its time, too.
+    let reach = if by_event.is_empty() { 0 } else { DAY_MS };
+    let period = Period { since: Some(first.at.plus(-reach)), before: Some(before) };
     let days = job.wait(job.book.journal_days(period))?;
     for (done, &day) in days.iter().enumerate() {
         job.reached("reading the journal", done, Some(days.len()))?;
         let from = marks.partition_point(|mark| mark.at.millis() + slack < day * DAY_MS);
         let to = marks.partition_point(|mark| mark.at.day() <= day);
-        if from == to {
+        if marks.get(from).is_none_or(|mark| mark.at.plus(-reach).day() > day) {
             continue;
         }
-        let mut known = Vec::new();
-        for chunk in job.wait(async { job.book.store().await?.read_journal(day).await })? {
-            chunk.for_each(|entry| {
-                let (failed, at, host) = (entry.failed, entry.at, entry.host.unwrap_or(0));
-                let person = people.with_id(entry.user).filter(|&person| people[person].stored);
-                known.extend(person.map(|person| Known { person, failed, host, at }));
-            })?;
-        }
-        drop_known(known, &mut marks[from..to]);
+        let (mut with_id, mut without_id) = (Vec::new(), Vec::new());
+        job.wait(job.book.each_entry(day, |entry| {
+            let Some(person) = people.with_id(entry.user).filter(|&it| people[it].stored) else {
+                return;
+            };
+            let (failed, at, host) =
+                (entry.failed, entry.at, entry.origin.host_digest().unwrap_or(0));
+            let known = Known { person, failed, host, at };
+            let Some(key) = entry.event else { return without_id.push(known) };
+            match by_event.get(&(person, key)).map(|&i| &mut marks[i]) {
+                Some(mark) if mark.at.plus(-DAY_MS) <= at && at <= mark.until() => {
+                    mark.dropped = true
+                }
+                _ => with_id.push(known),
+            }
+        }))?;
+        drop_known(with_id, &mut marks[from..to], |mark| mark.event_id == 0);
+        drop_known(without_id, &mut marks[from..to], |_| true);
     }
     Ok(())
 }
@@ -76,7 +97,7 @@ pub(super) fn drop_those_of_other_sources(records: &Records, mut marks: &mut [Ma
             // Equal event ids have been dealt with, and different ones are different attempts.
             let has_ids = rest[..count].iter().all(|mark| mark.event_id != 0);
             let earlier = earlier.iter().filter(|it| !it.dropped && (it.event_id == 0 || !has_ids));
-            drop_known(earlier.map(Known::like).collect(), &mut rest[..count]);
+            drop_known(earlier.map(Known::like).collect(), &mut rest[..count], |_| true);
             done += count;
         }
     }
@@ -94,13 +115,13 @@ fn count_overlapping(marks: &[Mark]) -> usize {
 }
 
 /// Goes from the closest likeness to the loosest, so that nothing gets a worse match than it has.
-fn drop_known(known: Vec<Known>, marks: &mut [Mark]) {
+fn drop_known(known: Vec<Known>, marks: &mut [Mark], may_match: fn(&Mark) -> bool) {
     if known.is_empty() {
         return;
     }
     let mut unmatched = Unmatched::new(known);
     let mut drop_if = |is_known: &mut dyn FnMut(&Mark) -> bool| {
-        for mark in marks.iter_mut().filter(|mark| !mark.dropped) {
+        for mark in marks.iter_mut().filter(|mark| !mark.dropped && may_match(mark)) {
             mark.dropped = is_known(mark);
         }
     };

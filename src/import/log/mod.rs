@@ -14,7 +14,8 @@ use super::summary::Line;
 use super::writer::Writer;
 use super::{Contents, Summary};
 use crate::book::Turn;
-use crate::rules::{Event, Op, Row};
+use crate::model::EventKey;
+use crate::rules::{Directory, Event, Identity, Op, Row, Totals};
 use crate::{Result, Time};
 
 /// How many marks' users are fetched together.
@@ -28,12 +29,14 @@ pub(super) struct Mark {
     person: Index,
     /// How many milliseconds after `at` it can have happened.
     slack: u32,
-    /// The host's tag, or 0.
+    /// The host's digest, or 0.
     host: u32,
-    /// A few bits of the event id's digest, or 0: enough to leave few rows to be compared in full.
-    event_id: u16,
+    /// The event id's digest, or 0.
+    event_id: EventKey,
     failed: bool,
     dropped: bool,
+    /// It creates its user under its own name, and not that of their first row.
+    gives_name: bool,
 }
 
 impl Mark {
@@ -69,10 +72,11 @@ impl Plan for LogPlan {
                 place: 0,
                 person: 0,
                 slack: (until.millis() - event.at.millis()) as u32,
-                host: event.entry(0).host.unwrap_or(0),
-                event_id: event.key.map_or(0, |key| u16::from_le_bytes([key[0], key[1]]).max(1)),
+                host: event.origin.host_digest().unwrap_or(0),
+                event_id: event.key.unwrap_or(0),
                 failed: event.failed,
                 dropped: false,
+                gives_name: false,
             };
             (claim, mark)
         }))
@@ -92,7 +96,7 @@ impl Plan for LogPlan {
         summary: &mut Summary,
     ) -> Result<()> {
         let counts = &mut summary.counts;
-        self.drop_repeated_event_ids(records)?;
+        self.drop_repeated_event_ids();
         counts.duplicates += self.sweep();
         if records.sources(Contents::Logins).len() > 1 {
             duplicates::drop_those_of_other_sources(records, &mut self.marks);
@@ -103,13 +107,13 @@ impl Plan for LogPlan {
             duplicates::drop_those_in_journal(job, people, &mut self.marks)?;
             counts.duplicates += self.sweep();
         }
-        if let Some(cut_off) = target.pruned_before {
+        if let Some(cut_off) = target.marks.pruned_before {
             self.drop_pruned(job, people, cut_off)?;
             counts.skipped += self.sweep();
         }
         counts.failed_attempts = self.marks.iter().filter(|mark| mark.failed).count() as u64;
         counts.logins = self.marks.len() as u64 - counts.failed_attempts;
-        Ok(())
+        self.choose_names(people, records)
     }
 }
 
@@ -130,24 +134,49 @@ impl LogPlan {
         let exists = people.iter().map(|it| it.stored || it.place().is_some_and(is_in_a_table));
         let mut exists: Vec<bool> = exists.collect();
         let mut writer = Writer::new(job, turn, self.marks.len(), summary)?;
-        // The store drops a failed attempt on a name that it does not have yet, and the next import
-        // would then bring it in. So those that precede a user's first login are written last.
-        let mut early_failures = Vec::new();
+        // The store drops a failed attempt on somebody whom it does not have yet, and the next import
+        // would then bring it in. So those wait until their user's first login, and follow their creation.
+        let mut early_failures = HashMap::<Index, Vec<&Mark>>::default();
         for mark in &self.marks {
-            let existed = exists[mark.person as usize];
+            let mut existed = exists[mark.person as usize];
             if mark.failed && !existed {
-                early_failures.push(mark);
+                early_failures.entry(mark.person).or_default().push(mark);
                 continue;
+            }
+            if let Some(failures) = early_failures.remove(&mark.person) {
+                let (line, Event { identity, at, .. }) = event(mark, false, people, records)?;
+                writer.push(
+                    line,
+                    Op::Merge(Totals { identity, created: Some(at), ..Totals::default() }),
+                )?;
+                for failure in failures {
+                    let (line, event) = event(failure, true, people, records)?;
+                    writer.push(line, Op::Record(event))?;
+                }
+                existed = true;
             }
             exists[mark.person as usize] = true;
             let (line, event) = event(mark, existed, people, records)?;
             writer.push(line, Op::Record(event))?;
         }
-        for mark in early_failures {
-            let (line, event) = event(mark, true, people, records)?;
-            writer.push(line, Op::Record(event))?;
-        }
         writer.finish()
+    }
+
+    /// A new user gets the name of their earliest login, whatever the order of the rows, unless
+    /// somebody else has that name.
+    fn choose_names(&mut self, people: &People, records: &mut Records) -> Result<()> {
+        let mut is_named: Vec<_> = people.iter().map(|person| person.stored).collect();
+        for mark in self.marks.iter_mut().filter(|mark| !mark.failed) {
+            let is_first = !std::mem::replace(&mut is_named[mark.person as usize], true);
+            if is_first
+                && people.has_external_id(mark.person)
+                && people[mark.person].place() != Some(mark.place)
+            {
+                let name = mark.read(records)?.1.identity.name;
+                mark.gives_name = name.is_some_and(|name| people.with_name(&name).is_none());
+            }
+        }
+        Ok(())
     }
 
     /// By time; then the source that starts first comes first, and its rows come as they stand.
@@ -167,20 +196,16 @@ impl LogPlan {
         self.marks.extract_if(.., |mark| mark.dropped).count() as u64
     }
 
-    fn drop_repeated_event_ids(&mut self, records: &mut Records) -> Result<()> {
+    fn drop_repeated_event_ids(&mut self) {
         if self.marks.iter().all(|mark| mark.event_id == 0) {
-            return Ok(());
+            return;
         }
         self.marks.sort_unstable_by_key(|mark| (mark.person, mark.event_id, mark.place));
         let groups =
             self.marks.chunk_by_mut(|a, b| (a.person, a.event_id) == (b.person, b.event_id));
-        for alike in groups.filter(|marks| marks.len() > 1 && marks[0].event_id != 0) {
-            let mut seen = HashSet::default();
-            for mark in alike {
-                mark.dropped = !seen.insert(mark.read(records)?.2.key);
-            }
+        for same in groups.filter(|marks| marks[0].event_id != 0) {
+            same[1..].iter_mut().for_each(|mark| mark.dropped = true);
         }
-        Ok(())
     }
 
     /// Before the cut-off the journal cannot say what has been counted, so only what is later than
@@ -195,7 +220,7 @@ impl LogPlan {
             for mark in marks {
                 let Some(row) = id(mark).and_then(|id| rows.get(&id)) else { continue };
                 let latest = row.last.max(row.last_failed.filter(|_| mark.failed));
-                mark.dropped = Some(mark.at) <= latest.map(Row::implied_tally_end);
+                mark.dropped = Some(mark.at) <= latest.map(Row::end_of);
             }
         }
         Ok(())
@@ -209,17 +234,28 @@ fn event(
     people: &People,
     records: &mut Records,
 ) -> Result<(Line, Event)> {
-    let (line, claim, mut event) = mark.read(records)?;
-    let person = &people[mark.person];
-    event.id = person.id();
-    event.name = if exists && event.id.is_some() {
+    let (line, Claim { identity: own, .. }, event) = mark.read(records)?;
+    let (id, has_external_id) = (people[mark.person].id(), people.has_external_id(mark.person));
+    let identity = match own {
+        // The external id finds the user, unless it is a failed attempt's and so may be nobody's.
+        Identity { external_id: Some(_), .. } if exists && has_external_id && !mark.failed => {
+            Identity { id, ..own }
+        }
         // A name could rename the user, which only a row with both name and id may do.
-        claim.name.filter(|_| claim.id.is_some())
-    } else if claim.name.is_some() && !(mark.failed && claim.text_id.is_some()) {
-        claim.name
-    } else {
-        let first = records.at(person.place().unwrap_or(mark.place))?;
-        Some(first.claim(false)?.name_or_id()?)
+        _ if exists && id.is_some() => Identity {
+            id,
+            name: own.name.filter(|_| own.id.is_some() && own.external_id.is_none()),
+            external_id: None,
+        },
+        Identity { name: Some(_), .. } if !has_external_id => {
+            Identity { id, external_id: None, ..own }
+        }
+        _ => {
+            let first =
+                records.at(people[mark.person].place().unwrap_or(mark.place))?.identity(false)?;
+            let identity = people.complete(mark.person, first, records)?;
+            if mark.gives_name { Identity { name: own.name, ..identity } } else { identity }
+        }
     };
-    Ok((line, event))
+    Ok((line, Event { identity, ..event }))
 }

@@ -1,118 +1,66 @@
-//! What is left to remove once a user's row has gone, and the notes that say whose it is.
+//! What is left to remove once a user's row and attempts have gone, and the notes that say whose it is.
 
 use std::collections::BTreeSet;
 
-use bytes::{Buf, BufMut};
-use foldhash::{HashMap, HashSet};
+use bytes::Buf;
+use foldhash::HashSet;
 
+use super::Redis;
 use super::connection::{NO_ARGUMENTS, Request};
-use super::cursor::{self, STEP, Scan};
-use super::ledger::event_member;
-use super::lookup::Pointer;
-use super::{Keys, Redis, script::FORGET};
-use crate::rules::codec;
-use crate::store::{Erasure, SeenEvent};
-use crate::{Error, Result, Time, UserId};
+use super::cursor::{self, Scan};
+use crate::model::EntryQuery;
+use crate::rules::Row;
+use crate::store::{Erasure, Journal};
+use crate::{Error, Period, Result, UserId};
 
-pub(super) fn note(name_digest: u32, at: Time) -> Vec<u8> {
-    let mut note = Vec::new();
-    codec::put_time(&mut note, Some(at));
-    note.put_u32(name_digest);
-    note
+/// The start of a note. `commit.lua` adds the sequence number.
+pub(super) fn note(row: &Row) -> Vec<u8> {
+    Erasure::keys_of(row).map(u32::to_be_bytes).concat()
+}
+
+fn read_note(id: &[u8], mut note: &[u8]) -> Option<Erasure> {
+    let keys = [note.try_get_u32().ok()?, note.try_get_u32().ok()?];
+    Some(Erasure { id: cursor::number(id)?, keys, sequence: note.try_get_uint(6).ok()? })
 }
 
 impl Redis {
     pub(super) async fn unfinished_erasures(&self) -> Result<Vec<Erasure>> {
-        let erasure = |[id, note]: &[Vec<u8>; 2]| {
-            let mut note = note.as_slice();
-            let (at, name_digest) = (codec::take_time(&mut note)??, note.try_get_u32().ok()?);
-            Some(Erasure { id: cursor::number(id)?, name_digest, at, id_reused: false })
-        };
         let lengths =
             self.on_each_shard(|shard| Request::on("HLEN", &shard.erasures, &NO_ARGUMENTS));
         let (lengths, mut erasures) = (self.server.read_all::<u64>(&lengths).await?, Vec::new());
-        for (shard, _) in self.keys.shards().iter().zip(lengths).filter(|(_, length)| *length > 0) {
-            let mut scan = Scan::pairs("HSCAN", &shard.erasures);
-            while let Some(pairs) = scan.next(&self.server).await? {
-                let found = pairs.as_chunks().0.iter().map(erasure).collect::<Option<Vec<_>>>();
-                erasures.extend(
-                    found.ok_or_else(|| {
-                        Error::damaged(format!("{} is unreadable", shard.erasures))
-                    })?,
-                );
+        for (shard, _) in self.shards().iter().zip(lengths).filter(|(_, length)| *length > 0) {
+            let unreadable = || Error::damaged(format!("{} is unreadable", shard.erasures));
+            for (id, note) in Scan::pairs("HSCAN", &shard.erasures).all(&self.server).await? {
+                erasures.push(read_note(&id, &note).ok_or_else(unreadable)?);
             }
         }
-        self.note_reuse(&mut erasures).await?;
         Ok(erasures)
     }
 
-    async fn note_reuse(&self, erasures: &mut [Erasure]) -> Result<()> {
-        for some in erasures.chunks_mut(STEP) {
-            let ids: Vec<_> = some.iter().map(|erasure| erasure.id).collect();
-            let rows = self.fetch(&ids, self.server.deadline()).await?;
-            some.iter_mut()
-                .zip(rows)
-                .for_each(|(erasure, row)| erasure.id_reused = row.bytes.is_some());
+    pub(super) async fn finish(&self, erasures: &[Erasure]) -> Result<()> {
+        let ids: Vec<_> = erasures.iter().map(|erasure| erasure.id).collect();
+        let is_erased: HashSet<_> = ids.iter().copied().collect();
+        let mut events = HashSet::default();
+        for shard in BTreeSet::from_iter(ids.iter().map(|&id| self.layout.shard_of_user(id))) {
+            events.extend(self.arrived_events(shard, |user| is_erased.contains(&user)).await?);
         }
-        Ok(())
-    }
-
-    pub(super) async fn finish(&self, mut erasures: Vec<Erasure>) -> Result<()> {
-        let ids: HashSet<_> = erasures.iter().map(|erasure| erasure.id).collect();
-        let shards: BTreeSet<_> = ids.iter().map(|&id| self.keys.shard_of_user(id)).collect();
-        let mut events = Vec::new();
-        for shard in shards {
-            events.extend(
-                self.events_of(&self.keys.shards()[shard], |event| ids.contains(&event.user))
-                    .await?,
-            );
+        // A new user may have one of the ids by now. Any of their event ids that have just been found
+        // are in their attempts too, and stay.
+        let mut returned = Vec::<UserId>::new();
+        for some in ids.chunks(cursor::STEP) {
+            returned.extend(self.existing_rows(some).await?.iter().map(|row| row.id));
         }
-        // After the events were read: any that a returning user added are then known to be theirs.
-        self.note_reuse(&mut erasures).await?;
-        self.remove_events(events, &erasures).await?;
-        match &self.keys {
-            Keys::Classic(keys) => keys.remove_strays(self, &erasures).await?,
-            Keys::Packed(_) if self.is_local() => {}
-            // Not only the last name: a client that died can have left an earlier one, or a claim.
-            Keys::Packed(keys) => {
-                let is_theirs = |pointer: &[u8]| {
-                    Pointer::parse(pointer).is_some_and(|pointer| ids.contains(&pointer.id))
-                };
-                for some in keys.all_names(self, is_theirs).await?.chunks(STEP) {
-                    self.release(some).await?;
-                }
+        for (&id, failed) in returned.iter().flat_map(|id| [(id, false), (id, true)]) {
+            let query = EntryQuery::new(id, failed, Period::default(), usize::MAX);
+            for key in self.entries_of(query).await?.iter().filter_map(|it| it.entry.event) {
+                events.remove(&(id, key));
             }
         }
-        let forget = |erasure: &Erasure| {
-            let shard = self.keys.shard_of_user(erasure.id);
-            let mut call = self.call(&FORGET, shard);
-            call.key(&self.keys.shards()[shard].erasures)
-                .arg(erasure.id)
-                .arg(note(erasure.name_digest, erasure.at))
-                .finish()
+        self.remove_events(events).await?;
+        self.layout.remove_leftovers(self, &ids, &returned).await?;
+        let forget = |&id: &UserId| {
+            Request::on("HDEL", &self.shards()[self.layout.shard_of_user(id)].erasures, id)
         };
-        self.write_in_steps(erasures.iter().map(forget).collect()).await
-    }
-
-    async fn remove_events(&self, events: Vec<SeenEvent>, erasures: &[Erasure]) -> Result<()> {
-        let by_id: HashMap<UserId, _> =
-            erasures.iter().map(|erasure| (erasure.id, erasure)).collect();
-        let remove = |event: &SeenEvent| {
-            let shard = &self.keys.shards()[self.keys.shard_of_user(event.user)];
-            Request::on("ZREM", &shard.events, event_member(event.user, &event.key))
-        };
-        let theirs: Vec<_> = events
-            .iter()
-            .filter(|event| by_id[&event.user].covers(event.arrived))
-            .map(remove)
-            .collect();
-        self.write_in_steps(theirs).await
-    }
-
-    pub(super) async fn write_in_steps(&self, requests: Vec<Request>) -> Result<()> {
-        for some in requests.chunks(STEP) {
-            self.server.write_all::<()>(some).await?;
-        }
-        Ok(())
+        self.write_in_steps(ids.iter().map(forget).collect()).await
     }
 }

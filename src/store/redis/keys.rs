@@ -3,33 +3,34 @@
 //! Private keys start with `<table>:_` and never end in `:id`, so no name's key can be one of them.
 
 use super::connection::slot_of;
-use super::script::{self, Call, Scripts, Texts};
-use super::{classic, packed};
-use crate::UserId;
 use crate::model::Day;
 
-/// A hash of the table's settings, its highest id, its prune cut-off and its columns' names.
-pub(super) fn meta(table: &str) -> String {
+/// A hash of the table's settings and marks.
+pub(in crate::store) fn meta(table: &str) -> String {
     format!("{table}:_meta")
 }
 
 /// Some users, and everything that a login by one of them touches. All of it is in one slot.
-pub(super) struct Shard {
+pub(in crate::store) struct Shard {
     /// What the shard's keys start with.
     pub prefix: String,
     pub slot: u16,
-    /// A hash: the table's instance, the shard's epoch and its first login.
+    /// A hash of the fields that `shard.lua` reads.
     pub state: String,
     /// A hash of each writer's latest request and its result.
     pub markers: String,
     /// A sorted set of the writers, by about when they last wrote.
     pub writers: String,
-    /// A sorted set of `<id>:<digest of an event id>`, by when each arrived.
-    pub events: String,
-    /// A sorted set of the days that have a journal list.
+    /// A sorted set of the days that have attempts.
     pub days: String,
+    /// A sorted set of the full pages of users' trails.
+    pub pages: String,
+    /// Two hashes of the event ids that have arrived lately.
+    pub events: [String; 2],
     /// A hash of unfinished erasures, by id.
     pub erasures: String,
+    /// A hash of times, by digest. The first shard has all of a table's.
+    pub tombstones: String,
 }
 
 impl Shard {
@@ -41,83 +42,44 @@ impl Shard {
             state: key("state"),
             markers: key("markers"),
             writers: key("writers"),
-            events: key("events"),
-            days: key("days"),
-            erasures: key("erasures"),
+            days: key("attempt_days"),
+            pages: key("trails"),
+            events: [key("arrivals:0"), key("arrivals:1")],
+            erasures: key("erasing"),
+            tombstones: key("tombstones"),
             prefix,
         }
     }
 
-    /// A list of a day's journal chunks.
-    pub fn journal(&self, day: Day) -> String {
-        format!("{}journal:{day}", self.prefix)
+    /// A hash of a day's attempts.
+    pub fn day(&self, day: Day) -> String {
+        format!("{}attempts:{day}", self.prefix)
+    }
+
+    /// The keys whose contents a repair could not replace, each with its type.
+    pub fn kept_keys(&self) -> [(&String, &'static str); 7] {
+        let [even, odd] = &self.events;
+        let hash = |key| (key, "hash");
+        let (state, erasures, tombstones) = (&self.state, &self.erasures, &self.tombstones);
+        [
+            hash(state),
+            (&self.days, "zset"),
+            (&self.pages, "zset"),
+            hash(even),
+            hash(odd),
+            hash(erasures),
+            hash(tombstones),
+        ]
+    }
+
+    /// The keys that can be lost without harm, each with its type.
+    pub fn spare_keys(&self) -> [(&String, &'static str); 2] {
+        [(&self.markers, "hash"), (&self.writers, "zset")]
     }
 }
 
-/// Where a table keeps its rows, names and index.
-pub(super) enum Keys {
-    Classic(Box<classic::Keys>),
-    Packed(packed::Keys),
-}
-
-impl Keys {
-    pub fn shards(&self) -> &[Shard] {
-        match self {
-            Self::Classic(keys) => std::slice::from_ref(&keys.shard),
-            Self::Packed(keys) => &keys.shards,
-        }
-    }
-
-    pub fn scripts(&self) -> &'static Scripts {
-        match self {
-            Self::Classic(_) => &script::CLASSIC,
-            Self::Packed(_) => &script::PACKED,
-        }
-    }
-
-    pub fn shard_of_user(&self, id: UserId) -> usize {
-        match self {
-            Self::Classic(_) => 0,
-            Self::Packed(keys) => keys.shard_of(keys.row_bucket(id)),
-        }
-    }
-
-    pub fn shard_of_name(&self, name: &str) -> usize {
-        match self {
-            Self::Classic(_) => 0,
-            Self::Packed(keys) => keys.shard_of(keys.name_bucket(name)),
-        }
-    }
-
-    /// Gives the layout's `rows.lua` what it takes.
-    pub fn declare_rows(&self, call: &mut Call, ids: &[UserId]) {
-        match self {
-            Self::Classic(keys) => {
-                ids.iter().flat_map(|&id| keys.row(id)).for_each(|key| _ = call.key(key))
-            }
-            Self::Packed(keys) => {
-                keys.declare_long_rows(call);
-                ids.iter().for_each(|&id| _ = call.key(keys.rows(keys.row_bucket(id))));
-            }
-        }
-        let mut texts = Texts::default();
-        ids.iter().for_each(|id| texts.spell(id));
-        call.texts(&texts);
-    }
-
-    /// The key that has a name's pointer.
-    pub fn name_key(&self, name: &str) -> String {
-        match self {
-            Self::Classic(keys) => keys.pointer(name).to_string(),
-            Self::Packed(keys) => keys.names(keys.name_bucket(name)).to_string(),
-        }
-    }
-
-    /// Gives the layout's index what it takes.
-    pub fn declare_index(&self, call: &mut Call, shard: usize) {
-        match self {
-            Self::Classic(keys) => _ = call.key(&keys.recent).key(&keys.top).key(&keys.latest),
-            Self::Packed(keys) => keys.declare_index(call, shard),
-        }
-    }
+/// Whether `name` is `kind`, a colon and a number.
+pub(in crate::store) fn is_numbered(name: &str, kind: &str) -> bool {
+    name.split_once(':')
+        .is_some_and(|(start, number)| start == kind && number.parse::<i64>().is_ok())
 }

@@ -1,22 +1,21 @@
-//! Reading rows by id and by name. The row is the authority, and a name's key only points to one.
+//! Reading rows by id and by key. The row is the authority, and a pointer only leads to one.
 
 use std::{collections::BTreeSet, fmt};
 
 use redis::Value;
 use tokio::time::Instant;
 
-use super::connection::{NO_ARGUMENTS, Request};
-use super::script::{Call, Script};
-use super::{Keys, Redis};
-use crate::model::NameKey;
+use super::connection::Request;
+use super::{Redis, codec};
+use crate::model::{Key, Sequence};
 use crate::rules::Row;
 use crate::store::vanished;
-use crate::{Error, Result, UserId, Who};
+use crate::{Result, UserId, Who};
 
 /// The most users in one script call, which then holds the server for a millisecond or two.
 pub(super) const CALL_ITEMS: usize = 256;
 
-/// The value of a name's key: `<id>`, or on Cluster `<id>:<epoch>`. See `claims.rs`.
+/// The value under a name or an external id: `<id>`, or on Cluster `<id>:<epoch>`. See `claims.rs`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Pointer {
     pub id: UserId,
@@ -40,26 +39,24 @@ impl fmt::Display for Pointer {
     }
 }
 
-/// A row as it was stored, and the epoch of its shard at that instant.
+/// A row as it was stored, with its shard's epoch and sequence number at that instant.
 #[derive(Clone, Default)]
 pub(super) struct Fetched {
-    pub bytes: Option<Vec<u8>>,
+    /// Empty if there was no row.
+    pub bytes: Vec<u8>,
     pub epoch: u64,
+    pub sequence: Sequence,
 }
 
 impl Fetched {
-    pub fn row(&self, id: UserId) -> Result<Option<Row>> {
-        self.bytes.as_deref().map(|bytes| decode(id, bytes)).transpose()
+    /// The row and its trail.
+    pub fn decode(&self, id: UserId) -> Result<Option<(Row, &[u8])>> {
+        (!self.bytes.is_empty()).then(|| codec::decode(id, &self.bytes)).transpose()
     }
-}
 
-pub(super) fn decode(id: UserId, bytes: &[u8]) -> Result<Row> {
-    Row::decode(id, bytes)
-        .ok_or_else(|| Error::damaged(format!("the row of user {id} is unreadable")))
-}
-
-pub(super) fn into_bytes(value: Value) -> Option<Vec<u8>> {
-    if let Value::BulkString(bytes) = value { Some(bytes) } else { None }
+    pub fn row(&self, id: UserId) -> Result<Option<Row>> {
+        Ok(self.decode(id)?.map(|(row, _)| row))
+    }
 }
 
 /// Some of a caller's items, by their places, that are all in one shard.
@@ -94,14 +91,6 @@ pub(super) fn group(shards: impl IntoIterator<Item = (usize, usize)>) -> Vec<Gro
 }
 
 impl Redis {
-    /// A call that has the keys and arguments of `shard.lua`.
-    pub(super) fn call(&self, script: &'static Script, shard: usize) -> Call {
-        let shard = &self.keys.shards()[shard];
-        let mut call = Call::new(script, shard.slot);
-        call.key(&shard.state).arg(&self.instance);
-        call
-    }
-
     /// Runs plain commands that each give one value or none, and then makes sure that these shards
     /// are still there. Unlike a script, such a command takes a shard that has gone for an empty one.
     async fn read_values(
@@ -111,8 +100,7 @@ impl Redis {
         deadline: Instant,
     ) -> Result<Vec<Option<Vec<u8>>>> {
         let count = requests.len();
-        let state =
-            |shard: usize| Request::on("HGET", &self.keys.shards()[shard].state, "instance");
+        let state = |shard: usize| Request::on("HGET", &self.shards()[shard].state, "instance");
         requests.extend(shards.into_iter().map(state));
         let mut values: Vec<Option<Vec<u8>>> =
             self.server.read_by(&requests, deadline).await.into_iter().collect::<Result<_>>()?;
@@ -121,66 +109,66 @@ impl Redis {
     }
 
     /// Follows plain commands that have read from a shard.
-    pub(super) async fn confirm(&self, shard: usize) -> Result<()> {
+    pub async fn confirm(&self, shard: usize) -> Result<()> {
         self.read_values(Vec::new(), [shard].into(), self.server.deadline()).await.map(drop)
     }
 
-    /// What each name's key holds.
-    pub(super) async fn owners(
+    /// What each key's pointer holds.
+    pub(super) async fn pointers(
         &self,
-        names: &[NameKey],
+        keys: &[Key],
         deadline: Instant,
     ) -> Result<Vec<Option<Vec<u8>>>> {
-        let ask = |name: &NameKey| match self.keys.name_key(name) {
-            key if matches!(self.keys, Keys::Classic(_)) => Request::on("GET", &key, &NO_ARGUMENTS),
-            key => Request::on("HGET", &key, name.as_str()),
-        };
-        let shards = names.iter().map(|name| self.keys.shard_of_name(name)).collect();
-        self.read_values(names.iter().map(ask).collect(), shards, deadline).await
+        let requests = keys.iter().map(|key| self.layout.read_pointer(key)).collect();
+        let shards = keys.iter().map(|key| self.layout.shard_of_pointer(key)).collect();
+        self.read_values(requests, shards, deadline).await
+    }
+
+    pub(super) fn group_by_user(&self, ids: &[UserId]) -> Vec<Group> {
+        group(ids.iter().map(|&id| self.layout.shard_of_user(id)).enumerate())
     }
 
     pub(super) async fn fetch(&self, ids: &[UserId], deadline: Instant) -> Result<Vec<Fetched>> {
-        let groups = group(ids.iter().map(|&id| self.keys.shard_of_user(id)).enumerate());
+        let groups = self.group_by_user(ids);
         let request = |group: &Group| {
-            let mut call = self.call(&self.keys.scripts().fetch, group.shard);
-            self.keys.declare_rows(&mut call, &group.pick(ids));
+            let mut call = self.call(&self.layout.scripts().fetch, group.shard);
+            self.layout.declare_rows(&mut call, &group.pick(ids));
             call.finish()
         };
         let requests: Vec<_> = groups.iter().map(request).collect();
-        let replies = self.server.read_by::<(u64, Vec<Value>)>(&requests, deadline).await;
+        let replies = self.server.read_by::<(u64, Sequence, Vec<Value>)>(&requests, deadline).await;
         let mut fetched = vec![Fetched::default(); ids.len()];
         for (group, reply) in groups.iter().zip(replies) {
-            let (epoch, rows) = reply?;
-            group.places.iter().zip(rows).for_each(|(&place, row)| {
-                fetched[place] = Fetched { bytes: into_bytes(row), epoch }
-            });
+            let (epoch, sequence, rows) = reply?;
+            for (&place, row) in group.places.iter().zip(rows) {
+                let bytes = if let Value::BulkString(bytes) = row { bytes } else { Vec::new() };
+                fetched[place] = Fetched { bytes, epoch, sequence };
+            }
         }
         Ok(fetched)
     }
 
+    /// The rows of those of `ids` who exist.
+    pub(super) async fn existing_rows(&self, ids: &[UserId]) -> Result<Vec<Row>> {
+        let fetched = self.fetch(ids, self.server.deadline()).await?;
+        ids.iter().zip(fetched).filter_map(|(&id, it)| it.row(id).transpose()).collect()
+    }
+
     pub(super) async fn find(&self, who: &[Who]) -> Result<Vec<Option<Row>>> {
         let deadline = self.server.deadline();
-        let key = |who: &Who| {
-            if let Who::Name(name) = who { Some(name.key(self.settings.names)) } else { None }
-        };
-        let names: Vec<_> = who.iter().filter_map(key).collect();
-        let mut owners = self.owners(&names, deadline).await?.into_iter().zip(&names);
+        let keys: Vec<_> = who.iter().filter_map(|who| who.key(self.settings.names)).collect();
+        let mut pointers = self.pointers(&keys, deadline).await?.into_iter().zip(&keys);
         let target = |who: &Who| match who {
             Who::Id(id) => Some((*id, None)),
-            Who::Name(_) => owners
-                .next()
-                .and_then(|(owner, name)| Some((Pointer::parse(&owner?)?.id, Some(name)))),
+            _ => pointers.next().and_then(|(it, key)| Some((Pointer::parse(&it?)?.id, Some(key)))),
         };
         let targets: Vec<_> = who.iter().map(target).collect();
         let ids: Vec<_> = targets.iter().flatten().map(|target| target.0).collect();
         let mut fetched = self.fetch(&ids, deadline).await?.into_iter();
-        let row = |target: Option<(UserId, Option<&NameKey>)>| {
-            let Some((id, name)) = target else { return Ok(None) };
-            Ok(fetched
-                .next()
-                .unwrap_or_default()
-                .row(id)?
-                .filter(|row| name.is_none_or(|name| row.key == *name)))
+        let row = |target: Option<(UserId, Option<&Key>)>| {
+            let Some((id, key)) = target else { return Ok(None) };
+            let row = fetched.next().unwrap_or_default().row(id)?;
+            Ok(row.filter(|row| key.is_none_or(|key| row.has_key(key))))
         };
         targets.into_iter().map(row).collect()
     }

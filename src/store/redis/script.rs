@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 
 use redis::{Arg, Cmd, RedisWrite, ToRedisArgs};
 
+use super::codec;
 use super::connection::Request;
 use crate::Time;
-use crate::rules::codec;
 
-pub(super) struct Script {
+pub(in crate::store) struct Script {
     source: &'static str,
     /// Worked out on first use: a command that runs for a millisecond uses few of the scripts.
     sha: LazyLock<String>,
@@ -23,71 +23,82 @@ macro_rules! script {
     (writes: $($part:literal),+) => { script!("", $($part),+) };
     (frees: $($part:literal),+) => { script!("flags=allow-oom", $($part),+) };
     ($flags:literal, $($part:literal),+) => {{
-        const SOURCE: &str = concat!("#!lua ", $flags, "\n", include_str!("lua/prelude.lua"), $(include_str!($part)),+);
+        const SOURCE: &str = concat!("#!lua ", $flags, "\n", include_str!("prelude.lua"), $(include_str!($part)),+);
         Script { source: SOURCE, sha: LazyLock::new(|| redis::Script::new(SOURCE).get_hash().into()) }
     }};
 }
 
+/// A script that writes rows and attempts. It starts with the parts that `write::begin` declares.
+macro_rules! writing_script {
+    ($kind:ident: $($part:literal),+) => {
+        script!($kind: "shard.lua", "write/marker.lua", "journal/append.lua", "journal/events.lua", $($part),+)
+    };
+}
+
 /// The scripts that are the same for both layouts but for the parts that say where things are.
-pub(super) struct Scripts {
+pub(in crate::store) struct Scripts {
     pub record: Script,
-    pub insert: Script,
     pub commit: Script,
     /// `commit`, for changes that only take away.
     pub commit_removals: Script,
     pub fetch: Script,
-    pub moment: Script,
     pub point: Script,
     /// `point`, for pointers that are all removed.
     pub unpoint: Script,
+    pub trim: Script,
     pub verify: Script,
 }
 
 macro_rules! scripts {
-    (rows: $rows:literal, names: $names:literal, index: $($index:literal),+; fill: $fill:literal) => {
+    (rows: $rows:literal, pointers: $pointers:literal, index: $($index:literal),+) => {
         Scripts {
-            record: script!(writes: "lua/shard.lua", "lua/ledger.lua", $rows, $($index,)+ "lua/record.lua"),
-            insert: script!(writes: "lua/shard.lua", "lua/ledger.lua", $($index,)+ $fill, "lua/insert.lua"),
-            commit: script!(writes: "lua/shard.lua", "lua/ledger.lua", $rows, $($index,)+ $names, "lua/commit.lua"),
-            commit_removals: script!(frees: "lua/shard.lua", "lua/ledger.lua", $rows, $($index,)+ $names, "lua/commit.lua"),
-            fetch: script!(reads: "lua/shard.lua", $rows, "lua/fetch.lua"),
-            moment: script!(reads: "lua/shard.lua", $rows, "lua/moment.lua"),
-            point: script!(writes: "lua/shard.lua", $names, "lua/point.lua"),
-            unpoint: script!(frees: "lua/shard.lua", $names, "lua/point.lua"),
-            verify: script!(reads: "lua/shard.lua", $rows, $($index,)+ "lua/verify.lua"),
+            record: writing_script!(writes: $rows, $($index,)+ "codec.lua", "write/record.lua"),
+            commit: writing_script!(writes: $rows, $($index,)+ $pointers, "write/commit.lua"),
+            commit_removals: writing_script!(frees: $rows, $($index,)+ $pointers, "write/commit.lua"),
+            fetch: script!(reads: "shard.lua", $rows, "fetch.lua"),
+            point: script!(writes: "shard.lua", $pointers, "write/point.lua"),
+            unpoint: script!(frees: "shard.lua", $pointers, "write/point.lua"),
+            trim: script!(frees: "shard.lua", $rows, "codec.lua", "journal/trim.lua"),
+            verify: script!(reads: "shard.lua", $rows, $($index,)+ "check/verify.lua"),
         }
     };
 }
 
 pub(super) static CLASSIC: Scripts = scripts! {
-    rows: "classic/rows.lua", names: "classic/names.lua", index: "classic/index.lua";
-    fill: "classic/fill.lua"
+    rows: "layout/classic/rows.lua",
+    pointers: "layout/classic/pointers.lua",
+    index: "layout/classic/index.lua"
 };
-pub(super) static PACKED: Scripts = scripts! {
-    rows: "packed/rows.lua", names: "packed/names.lua", index: "packed/leaders.lua", "packed/index.lua";
-    fill: "packed/fill.lua"
-};
+pub(super) static MEND: Script = script!(
+    writes: "shard.lua", "layout/classic/rows.lua", "layout/classic/index.lua", "check/verify.lua"
+);
+pub(super) static TIDY: Script = script!(writes: "shard.lua", "layout/classic/tidy.lua");
 
-pub(super) static CREATE: Script = script!(writes: "lua/create.lua");
-pub(super) static META: Script = script!(frees: "lua/meta.lua");
-pub(super) static PROBE: Script = script!(writes: "lua/shard.lua", "lua/probe.lua");
-pub(super) static PAGE: Script = script!(reads: "lua/shard.lua", "lua/page.lua");
-pub(super) static RESTORE: Script =
-    script!(writes: "lua/shard.lua", "lua/ledger.lua", "lua/restore.lua");
-pub(super) static REWRITE: Script = script!(frees: "lua/shard.lua", "lua/rewrite.lua");
-pub(super) static DROP_DAY: Script = script!(frees: "lua/shard.lua", "lua/drop_day.lua");
-pub(super) static FORGET: Script = script!(frees: "lua/shard.lua", "lua/forget.lua");
-pub(super) static MEND: Script =
-    script!(writes: "lua/shard.lua", "classic/rows.lua", "classic/index.lua", "lua/verify.lua");
-pub(super) static TIDY: Script = script!(writes: "lua/shard.lua", "classic/tidy.lua");
-pub(super) static UNLISTED: Script = script!(reads: "lua/shard.lua", "packed/relist.lua");
-pub(super) static RELIST: Script = script!(writes: "lua/shard.lua", "packed/relist.lua");
+pub(super) static PACKED: Scripts = scripts! {
+    rows: "layout/packed/rows.lua",
+    pointers: "layout/packed/pointers.lua",
+    index: "layout/packed/leaders.lua", "layout/packed/index.lua"
+};
+pub(super) static RECORD_BY_KEY: Script = writing_script!(
+    writes: "layout/packed/active.lua", "layout/packed/leaders.lua", "layout/packed/index.lua",
+    "codec.lua", "write/record.lua"
+);
+pub(super) static UNLISTED: Script = script!(reads: "shard.lua", "layout/packed/relist.lua");
+pub(super) static RELIST: Script = script!(writes: "shard.lua", "layout/packed/relist.lua");
 pub(super) static REBUILD: Script =
-    script!(writes: "lua/shard.lua", "packed/leaders.lua", "packed/rebuild.lua");
+    script!(writes: "shard.lua", "layout/packed/leaders.lua", "layout/packed/rebuild.lua");
+
+pub(super) static CREATE: Script = script!(writes: "create.lua");
+pub(super) static META: Script = script!(frees: "meta.lua");
+pub(super) static PROBE: Script = script!(writes: "shard.lua", "probe.lua");
+pub(super) static PAGE: Script = script!(reads: "shard.lua", "page.lua");
+pub(super) static REWRITE: Script = script!(frees: "shard.lua", "journal/rewrite.lua");
+pub(super) static DROP_TEXTS: Script = script!(frees: "shard.lua", "journal/drop_texts.lua");
+pub(super) static DROP_DAY: Script = script!(frees: "shard.lua", "journal/drop_day.lua");
 
 /// A list that a script gets through `take_texts`.
 #[derive(Default)]
-pub(super) struct Texts {
+pub(in crate::store) struct Texts {
     count: usize,
     bytes: Vec<u8>,
 }
@@ -95,17 +106,20 @@ pub(super) struct Texts {
 impl Texts {
     pub fn push(&mut self, text: impl AsRef<[u8]>) {
         self.count += 1;
-        codec::put(&mut self.bytes, 4, text.as_ref());
+        codec::put(&mut self.bytes, 4, text);
     }
 
-    pub fn spell(&mut self, value: impl Display) {
-        self.count += 1;
-        codec::put_with(&mut self.bytes, 4, |out| _ = write!(out, "{value}"));
+    pub fn spelling(values: &[impl Display]) -> Self {
+        let mut bytes = Vec::with_capacity(12 * values.len());
+        for value in values {
+            codec::put_with(&mut bytes, 4, |out| _ = write!(out, "{value}"));
+        }
+        Self { count: values.len(), bytes }
     }
 }
 
 /// A call that is being put together. Keys and arguments go in the order that the parts take them.
-pub(super) struct Call {
+pub(in crate::store) struct Call {
     script: &'static Script,
     slot: u16,
     keys: Cmd,

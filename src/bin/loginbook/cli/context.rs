@@ -8,6 +8,7 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressStyle};
 use loginbook::{Book, Options, Progress, Time, TimeZone};
 
+use super::failure::{note, note_findings};
 use super::output::{Format, Output};
 use super::{Failure, Outcome};
 
@@ -44,7 +45,12 @@ impl Context {
 
     /// The chosen table, reporting its long work on a progress bar.
     pub async fn book(&self) -> Outcome<Book> {
-        let book = self.options().open(&self.store()?).await?;
+        self.open(self.options(), &self.store()?).await
+    }
+
+    /// Any table, reporting its long work on a progress bar.
+    pub async fn open(&self, options: Options, store: &str) -> Outcome<Book> {
+        let book = options.open(store).await?;
         if !io::stderr().is_terminal() {
             return Ok(book);
         }
@@ -57,7 +63,17 @@ impl Context {
     }
 
     pub fn options(&self) -> Options {
-        Options::default().table(&self.globals.table)
+        let bar = self.bar.clone();
+        Options::default().table(&self.globals.table).on_upgrade(move |upgraded| {
+            let tell = || {
+                note(format_args!(
+                    "The table had an older format, and was upgraded to format {}.",
+                    upgraded.format
+                ));
+                note_findings(&upgraded.findings);
+            };
+            bar.get().map_or_else(tell, |bar| bar.suspend(tell));
+        })
     }
 
     pub fn store(&self) -> Outcome<String> {

@@ -6,20 +6,20 @@ use clap::Args;
 use loginbook::Book;
 use serde::Serialize;
 
-use super::output::{Cell, Format, Output, user_cells, user_header};
+use super::output::{Cell, DETAIL_FIELDS, Format, Output, detail_cells, user_cells, user_header};
 use super::{Context, Outcome};
 
 /// Write all users by id, or the journal by time, as CSV or JSON Lines
 #[derive(Args)]
 #[command(after_help = "\
 Importing both files, the users first, gives the same users, lists and reports. Only
-`loginbook copy` keeps histories too.
+`loginbook copy` keeps failed attempts and event ids too.
 
 Examples:
   loginbook export > users.csv
   loginbook export --logins --format json | gzip > logins.jsonl.gz")]
 pub struct Export {
-    /// Write the journal's logins instead of the users
+    /// Write the journal's logins, with their details, instead of the users
     #[arg(long)]
     logins: bool,
 }
@@ -57,18 +57,20 @@ async fn users(book: &Book, output: &mut Output) -> Outcome {
 
 async fn logins(book: &Book, output: &mut Output) -> Outcome {
     let (mut logins, mut first) = (book.all_logins().await?, true);
+    let header = [["user_id", "name", "at"].as_slice(), &DETAIL_FIELDS].concat();
     while let Some(logins) = logins.next().await?.or(first.then(Vec::new)) {
-        let header = std::mem::take(&mut first).then_some(["user_id", "name", "at"].as_slice());
+        let header = std::mem::take(&mut first).then_some(header.as_slice());
         if output.format == Format::Json {
             json_lines(&logins, output)?;
             continue;
         }
         let rows = logins.iter().map(|login| {
-            vec![
+            let cells = [
                 Cell::number(login.user_id),
                 Cell::text(login.name.as_str()),
                 Cell::Time(Some(login.at)),
-            ]
+            ];
+            cells.into_iter().chain(detail_cells(&login.details)).collect()
         });
         output.rows(header, &rows.collect::<Vec<_>>())?;
     }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use loginbook::{Error, ErrorKind, Fate};
+use loginbook::{Error, ErrorKind, Fate, Finding};
 
 use super::output::terminal_text;
 
@@ -61,6 +61,12 @@ fn status(error: &Error) -> u8 {
 /// Says something on standard error, unless that has been closed.
 pub fn note(message: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{message}");
+}
+
+pub fn note_findings(findings: &[Finding]) {
+    for Finding { severity, message } in findings {
+        note(format_args!("{severity}: {}", terminal_text(message)));
+    }
 }
 
 /// Prints help, or a usage error without any URL that it quotes: that may hold a password.

@@ -230,6 +230,7 @@ fn what_happened(summary: &Summary) -> String {
     let left_out = listed(&[
         (counts.duplicates, "row", " already known"),
         (counts.skipped, "row", " skipped as older than the prune cut-off"),
+        (counts.erased, "row", " from before the erasure of their user"),
         (counts.unknown_users, "failed attempt", " on unknown names"),
         (counts.other_events, "row", " not about logins"),
         (counts.bad_rows, "bad row", ""),
@@ -243,7 +244,7 @@ fn what_happened(summary: &Summary) -> String {
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 
-fn cells(counts: &Counts) -> [(&'static str, Cell<'static>); 11] {
+fn cells(counts: &Counts) -> [(&'static str, Cell<'static>); 12] {
     [
         ("rows", counts.rows),
         ("users", counts.users),
@@ -256,6 +257,7 @@ fn cells(counts: &Counts) -> [(&'static str, Cell<'static>); 11] {
         ("unknown_users", counts.unknown_users),
         ("other_events", counts.other_events),
         ("bad_rows", counts.bad_rows),
+        ("erased", counts.erased),
     ]
     .map(|(name, count)| (name, Cell::number(count)))
 }

@@ -28,8 +28,8 @@ struct Paging {
 }
 
 #[derive(Args)]
-struct Between {
-    /// From this time or date on
+pub struct Between {
+    /// From this time or date on, or for this long, such as 30d
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
     /// Up to this time or date, which is left out
@@ -38,7 +38,7 @@ struct Between {
 }
 
 impl Between {
-    fn period(&self, context: &Context) -> Outcome<Period> {
+    pub fn period(&self, context: &Context) -> Outcome<Period> {
         Ok(Period {
             since: context.time("--since", self.since.as_deref())?,
             before: context.time("--before", self.before.as_deref())?,

@@ -1,8 +1,10 @@
 //! The command line: what can be typed, and where each command is carried out.
 
+mod attempts;
 mod context;
 mod export;
 mod failure;
+mod forget;
 mod import;
 mod lists;
 mod manual;
@@ -46,16 +48,18 @@ enum Command {
     Top(lists::Top),
     Dormant(lists::Dormant),
     Activity(lists::Activity),
-    History(user::History),
+    History(attempts::History),
+    Attempts(attempts::Attempts),
     Add(user::Add),
     Set(user::Set),
-    Erase(upkeep::Erase),
-    Prune(upkeep::Prune),
+    Erase(forget::Erase),
+    Prune(forget::Prune),
     Import(import::Import),
     Export(export::Export),
     Copy(upkeep::Copy),
     Init(upkeep::Init),
     Check(upkeep::Check),
+    Upgrade(upkeep::Upgrade),
     #[cfg(feature = "server")]
     Serve(serve::Serve),
     Completions(manual::Completions),
@@ -72,6 +76,7 @@ impl Command {
             Self::Dormant(command) => command.run(context).await,
             Self::Activity(command) => command.run(context).await,
             Self::History(command) => command.run(context).await,
+            Self::Attempts(command) => command.run(context).await,
             Self::Add(command) => command.run(context).await,
             Self::Set(command) => command.run(context).await,
             Self::Erase(command) => command.run(context).await,
@@ -81,6 +86,7 @@ impl Command {
             Self::Copy(command) => command.run(context).await,
             Self::Init(command) => command.run(context).await,
             Self::Check(command) => command.run(context).await,
+            Self::Upgrade(command) => command.run(context).await,
             #[cfg(feature = "server")]
             Self::Serve(command) => command.run(context).await,
             Self::Completions(command) => command.run(),

@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Stdout, Write};
 
 use clap::ValueEnum;
 use comfy_table::{CellAlignment, Table, presets};
-use loginbook::{Time, TimeZone, User};
+use loginbook::{Details, ExternalId, Time, TimeZone, User};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -37,8 +37,15 @@ impl<'a> Cell<'a> {
     }
 }
 
-const USER_FIELDS: [&str; 6] =
-    ["user_id", "name", "login_times", "last_login_time", "created_time", "failed_attempts"];
+const USER_FIELDS: [&str; 7] = [
+    "user_id",
+    "name",
+    "login_times",
+    "last_login_time",
+    "created_time",
+    "failed_attempts",
+    "external_id",
+];
 
 /// The headings of [`user_cells`].
 pub fn user_header(columns: &[String]) -> Vec<&str> {
@@ -54,11 +61,19 @@ pub fn user_cells<'a>(user: &'a User, columns: &[String]) -> Vec<Cell<'a>> {
         Cell::Time(user.last_login_time),
         Cell::Time(user.created_time),
         Cell::number(user.failed_attempts),
+        Cell::text(user.external_id.as_ref().map_or("", ExternalId::as_str)),
     ];
     let extra = columns
         .iter()
         .map(|column| Cell::text(user.columns.get(column).map_or("", String::as_str)));
     built_in.into_iter().chain(extra).collect()
+}
+
+/// The headings of [`detail_cells`].
+pub const DETAIL_FIELDS: [&str; 4] = ["ip", "agent", "method", "host"];
+
+pub fn detail_cells(Details { ip, agent, method, host }: &Details) -> [Cell<'_>; 4] {
+    [ip, agent, method, host].map(|text| Cell::text(text.as_deref().unwrap_or_default()))
 }
 
 /// The headings of [`dormant_cells`].

@@ -9,7 +9,7 @@ use tokio::net::TcpListener;
 use tracing::level_filters::LevelFilter;
 
 use super::{Context, Failure, Outcome};
-use crate::serve::{self, Limits, Metrics, Service, Tokens};
+use crate::serve::{self, Limits, Metrics, Retention, Service, Tokens};
 
 const TOKENS: &str = "\
 Tokens come from the environment:
@@ -32,12 +32,14 @@ pub struct Serve {
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: LevelFilter,
     #[command(flatten)]
+    retention: Retention,
+    #[command(flatten)]
     limits: Limits,
 }
 
 impl Serve {
     pub async fn run(self, context: &Context) -> Outcome {
-        let Self { listen, demo, log_level, limits } = self;
+        let Self { listen, demo, log_level, retention, limits } = self;
         serve::start_logging(log_level);
         let stop = stop_signal()?;
         let tokens = Tokens::from_env()?;
@@ -51,8 +53,10 @@ impl Serve {
             None => context.store()?,
         };
         let metrics = Metrics::default();
-        let book = context.options().on_batch(metrics.batch_observer()).open(&store).await?;
-        check(&book).await?;
+        let options =
+            context.options().on_batch(metrics.batch_observer()).on_upgrade(serve::log_upgrade);
+        let book = options.open(&store).await?;
+        check(&book.with_progress(serve::log_progress())).await?;
         if demo {
             serve::demo::fill(&book).await?;
         }
@@ -61,13 +65,14 @@ impl Serve {
         tracing::info!(%address, store = book.address(), table = book.table(), demo, "listening");
         // Nobody need be reading: a supervisor may have closed standard output.
         let _ = announce(address, &book, &tokens, demo);
-        let service = Service { book, zone: context.zone(), tokens, limits, metrics, demo };
+        let service =
+            Service { book, zone: context.zone(), tokens, retention, limits, metrics, demo };
         service.run(listener, stop).await;
         Ok(())
     }
 }
 
-/// Creates the table, so that a store which is misnamed or unfit is reported before the first login.
+/// Creates or upgrades the table, so that a store which is misnamed or unfit is reported before the first login.
 async fn check(book: &Book) -> loginbook::Result<()> {
     match book.writable().await {
         // A store that is full or locked can still be read, and may soon take writes again.

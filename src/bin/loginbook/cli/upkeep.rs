@@ -1,11 +1,9 @@
 //! Commands that look after a table.
 
-use std::path::PathBuf;
+use clap::Args;
+use loginbook::{Ids, Layout, Names, Settings};
 
-use clap::{ArgGroup, Args};
-use loginbook::{Error, ErrorKind, Ids, Layout, Name, Names, Settings, UserId, Who};
-use serde_json::json;
-
+use super::failure::note_findings;
 use super::output::{Cell, Format, counted, terminal_text};
 use super::{Context, Failure, Outcome};
 
@@ -25,7 +23,8 @@ pub struct Init {
     /// exact or ignore-case
     #[arg(long, default_value_t = Settings::default().names)]
     names: Names,
-    /// How many logins, and how many failed attempts, to keep for each user: 0 to 100
+    /// How many logins, and how many failed attempts, `history` shows: 0 to 100. With 0, no address, agent,
+    /// method or host is stored
     #[arg(long, value_name = "N", default_value_t = Settings::default().history)]
     history: u8,
     /// How many users to size a packed table for [default: 10000000]
@@ -40,7 +39,8 @@ pub struct Init {
 impl Init {
     pub async fn run(self, context: &Context) -> Outcome {
         let Self { layout, ids, names, history, capacity, accept_loss } = self;
-        let book = context.options().accept_loss(accept_loss).open(&context.store()?).await?;
+        let book =
+            context.open(context.options().accept_loss(accept_loss), &context.store()?).await?;
         let settings = book.init(Settings { layout, ids, names, history, capacity }).await?;
         let layout = settings.layout.map_or("sqlite".into(), |layout| layout.to_string());
         let sentence = format!(
@@ -55,103 +55,6 @@ impl Init {
             ("history", Cell::number(history)),
         ];
         Ok(context.output().summary(&settings, &fields, &sentence)?)
-    }
-}
-
-/// Erase users: row, name, columns, history, journal entries, event ids and list places
-#[derive(Args)]
-#[command(group(ArgGroup::new("who").required(true).multiple(true)), after_help = "\
-Examples:
-  loginbook erase ann bob --id 7 --yes
-  loginbook erase --names-from leavers.txt --yes")]
-pub struct Erase {
-    /// Their names
-    #[arg(group = "who", value_name = "USER")]
-    names: Vec<Name>,
-    /// An id. Can be repeated
-    #[arg(long, group = "who", allow_negative_numbers = true)]
-    id: Vec<UserId>,
-    /// A UTF-8 file with one name a line
-    #[arg(long, group = "who", value_name = "FILE")]
-    names_from: Option<PathBuf>,
-    /// Do not ask
-    #[arg(long)]
-    yes: bool,
-}
-
-impl Erase {
-    pub async fn run(mut self, context: &Context) -> Outcome {
-        if let Some(path) = &self.names_from {
-            let refuse = |cause: String| Failure::usage(format!("{}: {cause}", path.display()));
-            let text = std::fs::read_to_string(path).map_err(|error| refuse(error.to_string()))?;
-            for (line, name) in (1..)
-                .zip(text.trim_start_matches('\u{feff}').lines())
-                .filter(|(_, name)| !name.trim().is_empty())
-            {
-                self.names.push(
-                    Name::new(name).map_err(|error| refuse(format!("line {line}: {error}")))?,
-                );
-            }
-        }
-        let who: Vec<_> =
-            self.names.into_iter().map(Who::Name).chain(self.id.into_iter().map(Who::Id)).collect();
-        let whom = if let [one] = &who[..] {
-            format!("the user {one}")
-        } else {
-            counted(who.len() as u64, "user")
-        };
-        context.confirm(self.yes, &format!("Erase {whom}?"))?;
-
-        let result = context.book().await?.erase(&who).await.map_err(Failure::Write)?;
-        let erased = result.erased.len() as u64;
-        let sentence = format!("Erased {}.", counted(erased, "user"));
-        if erased > 0 || result.unknown.is_empty() {
-            context.output().summary(
-                &json!({ "erased": erased }),
-                &[("erased", Cell::number(erased))],
-                &sentence,
-            )?;
-        }
-        let unknown: Vec<_> =
-            result.unknown.iter().map(|who| who.not_found().to_string()).collect();
-        if unknown.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::new(ErrorKind::NoSuchUser, unknown.join("\n")).into())
-        }
-    }
-}
-
-/// Drop older journal and history entries; counts and last logins stay
-#[derive(Args)]
-#[command(after_help = "Example:\n  loginbook prune --before 2024-01-01 --yes")]
-pub struct Prune {
-    /// The cut-off, which must not be in the future
-    #[arg(long, value_name = "TIME")]
-    before: String,
-    /// Do not ask
-    #[arg(long)]
-    yes: bool,
-}
-
-impl Prune {
-    pub async fn run(self, context: &Context) -> Outcome {
-        let before =
-            context.time("--before", Some(&self.before))?.expect("a given time is read or refused");
-        context
-            .confirm(self.yes, &format!("Drop the journal and history from before {before}?"))?;
-        let pruned = context.book().await?.prune(before).await.map_err(Failure::Write)?;
-        let sentence = format!(
-            "Dropped {} from the journal, and older entries from the history of {}.",
-            counted(pruned.logins, "login"),
-            counted(pruned.histories, "user")
-        );
-        let fields = [
-            ("logins", Cell::number(pruned.logins)),
-            ("histories", Cell::number(pruned.histories)),
-            ("journal_since", Cell::Time(pruned.journal_since)),
-        ];
-        Ok(context.output().summary(&pruned, &fields, &sentence)?)
     }
 }
 
@@ -188,6 +91,8 @@ impl Copy {
             true => book.copy_over(&target, self.layout).await?,
             false => book.copy_to(&target, self.layout).await?,
         };
+        context.clear_progress();
+        note_findings(&copied.findings);
         let (users, logins) = (counted(copied.users, "user"), counted(copied.logins, "login"));
         let sentence =
             format!("Copied {users} and {logins} to {}, and verified them.", target.address());
@@ -243,5 +148,33 @@ impl Check {
             output.list(&checked, &["severity", "message"], &rows.collect::<Vec<_>>())?;
         }
         if checked.ok { Ok(()) } else { Err(Failure::DamageFound) }
+    }
+}
+
+/// Migrate a table of an older format; older releases are refused from then on
+#[derive(Args)]
+#[command(after_help = "\
+Any write does the same first, and so does any read of an SQLite file. If it is interrupted,
+running it again takes it up where it stopped.
+
+Example:
+  loginbook --store redis://localhost upgrade")]
+pub struct Upgrade {}
+
+impl Upgrade {
+    pub async fn run(self, context: &Context) -> Outcome {
+        let book = context.book().await?;
+        let upgraded = book.upgrade().await?;
+        let sentence = match upgraded.upgraded {
+            true => format!("Upgraded table {} to format {}.", book.table(), upgraded.format),
+            false => format!("Table {} has format {} already.", book.table(), upgraded.format),
+        };
+        let fields = [
+            ("upgraded", Cell::text(upgraded.upgraded.to_string())),
+            ("format", Cell::number(upgraded.format)),
+        ];
+        context.output().summary(&upgraded, &fields, &sentence)?;
+        note_findings(&upgraded.findings);
+        Ok(())
     }
 }

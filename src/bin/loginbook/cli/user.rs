@@ -1,33 +1,39 @@
 //! Commands about one user.
 
 use clap::{ArgGroup, Args};
-use loginbook::{Details, Edit, Login, Name, Recorded, User, UserId, Who};
+use loginbook::{Details, Dropped, Edit, ExternalId, Login, Name, Recorded, User, UserId, Who};
 use serde::Serialize;
 
-use super::output::{Cell, Format, Output, counted, terminal_text, user_cells, user_header};
+use super::output::{Cell, Output, counted, terminal_text, user_cells, user_header};
 use super::{Context, Failure, Outcome};
 
+/// The USER of a command.
 #[derive(Args)]
 #[group(required = true, multiple = false)]
-struct Chosen {
+pub struct Chosen {
     /// The user's name
     user: Option<Name>,
     /// The user's id
     #[arg(long, allow_negative_numbers = true)]
     id: Option<UserId>,
+    /// The application's own key for the user
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    external_id: Option<ExternalId>,
 }
 
 impl Chosen {
-    fn who(self) -> Who {
-        self.user.map(Who::Name).or(self.id.map(Who::Id)).expect("clap requires one of the two")
+    pub fn who(self) -> Who {
+        let who = self.user.map(Who::Name).or(self.id.map(Who::Id));
+        who.or(self.external_id.map(Who::ExternalId)).expect("clap requires one of the three")
     }
 }
 
 /// Record a login, or a failed attempt
 #[derive(Args)]
-#[command(group(ArgGroup::new("who").args(["user", "id"]).required(true).multiple(true)), after_help = "\
+#[command(group(ArgGroup::new("who").args(["user", "id", "external_id"]).required(true).multiple(true)), after_help = "\
 Examples:
   loginbook record ann
+  loginbook record ann@example.org --external-id 'auth0|a1' --column team=unix
   loginbook record ann --id 7 --at '2024-03-01 09:30' --tz Europe/Paris --event-id session-81f3
   loginbook record ann --failed --ip 198.51.100.4")]
 pub struct Record {
@@ -36,10 +42,13 @@ pub struct Record {
     /// The user's id, with the name or in its place
     #[arg(long, allow_negative_numbers = true)]
     id: Option<UserId>,
+    /// The application's own key for the user; it says who they are, and the name follows it
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    external_id: Option<ExternalId>,
     /// When it happened [default: now]
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
-    /// Makes a retry harmless: for 24 hours, this user's login with this id counts once
+    /// Makes a retry harmless: this user's login with this id counts once
     #[arg(long)]
     event_id: Option<String>,
     /// The client's address
@@ -57,14 +66,30 @@ pub struct Record {
     /// The attempt failed: it counts as no login
     #[arg(long)]
     failed: bool,
+    /// An extra cell, written if this is the user's latest login. Can be repeated
+    #[arg(long, value_name = "COLUMN=VALUE", value_parser = cell)]
+    column: Vec<(String, String)>,
 }
 
 impl Record {
     pub async fn run(self, context: &Context) -> Outcome {
-        let Self { user: name, id: user_id, at, event_id, ip, agent, method, host, failed } = self;
+        let Self {
+            user: name,
+            id: user_id,
+            external_id,
+            at,
+            event_id,
+            ip,
+            agent,
+            method,
+            host,
+            failed,
+            column,
+        } = self;
         let (at, details) =
             (context.time("--at", at.as_deref())?, Details { ip, agent, method, host });
-        let login = Login { name, user_id, at, event_id, failed, details };
+        let columns = column.into_iter().collect();
+        let login = Login { name, user_id, external_id, at, event_id, failed, details, columns };
         let book = context.book().await.map_err(Failure::of_write)?;
         let recorded = book.record(login).await.map_err(Failure::Write)?;
 
@@ -77,6 +102,10 @@ impl Record {
             ("previous_failed_attempts", Cell::number(recorded.previous_failed_attempts)),
             ("created", Cell::text(recorded.created.to_string())),
             ("duplicate", Cell::text(recorded.duplicate.to_string())),
+            (
+                "dropped",
+                Cell::text(recorded.dropped.map(|why| why.to_string()).unwrap_or_default()),
+            ),
         ]);
         let greeting = greeting(&recorded, failed, &output);
         Ok(output.summary(&recorded, &fields, &greeting)?)
@@ -84,6 +113,15 @@ impl Record {
 }
 
 fn greeting(recorded: &Recorded, failed: bool, output: &Output) -> String {
+    match recorded.dropped {
+        Some(Dropped::Erased) => {
+            return "Not stored: it is dated before the erasure of this user.".into();
+        }
+        Some(Dropped::Pruned) => {
+            return "Not stored: it is from before the prune cut-off, and may have been counted already.".into();
+        }
+        None => {}
+    }
     let Some(user) = &recorded.user else {
         return "There is no such user, so the failed attempt was not stored.".into();
     };
@@ -126,40 +164,6 @@ impl Show {
     }
 }
 
-/// List a user's latest logins and failed attempts, newest first
-#[derive(Args)]
-#[command(after_help = "Example:\n  loginbook history ann --tz America/New_York")]
-pub struct History {
-    #[command(flatten)]
-    user: Chosen,
-}
-
-impl History {
-    pub async fn run(self, context: &Context) -> Outcome {
-        #[derive(Serialize)]
-        struct Attempts<'a> {
-            attempts: &'a [loginbook::Attempt],
-        }
-        let attempts = &context.book().await?.history(self.user.who()).await?;
-        let mut output = context.output();
-        let words = if output.format == Format::Csv { ["false", "true"] } else { ["", "FAILED"] };
-        let rows = attempts.iter().map(|attempt| {
-            let Details { ip, agent, method, host } = &attempt.details;
-            let texts = [ip, agent, method, host]
-                .map(|text| Cell::text(text.as_deref().unwrap_or_default()));
-            [Cell::Time(Some(attempt.at)), Cell::text(words[usize::from(attempt.failed)])]
-                .into_iter()
-                .chain(texts)
-                .collect()
-        });
-        Ok(output.list(
-            &Attempts { attempts },
-            &["at", "failed", "ip", "agent", "method", "host"],
-            &rows.collect::<Vec<_>>(),
-        )?)
-    }
-}
-
 /// Add a user who has not logged in
 #[derive(Args)]
 #[command(after_help = "Example:\n  loginbook add 'ken thompson' --id 1")]
@@ -169,35 +173,51 @@ pub struct Add {
     /// The id [default: one above the highest ever held]
     #[arg(long, allow_negative_numbers = true)]
     id: Option<UserId>,
+    /// The application's own key for the user
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    external_id: Option<ExternalId>,
 }
 
 impl Add {
     pub async fn run(self, context: &Context) -> Outcome {
-        let user = context.book().await?.add(self.name, self.id).await.map_err(Failure::Write)?;
+        let user = context
+            .book()
+            .await?
+            .add_with_external_id(self.name, self.id, self.external_id)
+            .await
+            .map_err(Failure::Write)?;
         print_user(context, &user, &user, None)
     }
 }
 
 /// Correct a user's cells, up or down; the lists follow
 #[derive(Args)]
-#[command(group(ArgGroup::new("cells").required(true).multiple(true)), after_help = "\
+#[command(group(ArgGroup::new("who").args(["user", "id", "external_id"]).required(true).multiple(true)), after_help = "\
 Examples:
   loginbook set ann --login-times 5 --last-login-time 2011-01-01
-  loginbook set --id 7 --name anne --column email=anne@example.org")]
+  loginbook set --id 7 --name anne --column email=anne@example.org
+  loginbook set anne --external-id 'auth0|a1'")]
 pub struct Set {
-    #[command(flatten)]
-    user: Chosen,
+    /// The user's name
+    #[arg(conflicts_with = "id")]
+    user: Option<Name>,
+    /// The user's id
+    #[arg(long, allow_negative_numbers = true)]
+    id: Option<UserId>,
+    /// The user's external id; beside a name or --id, a new one for them, or '' to remove theirs
+    #[arg(long, value_name = "ID", allow_hyphen_values = true)]
+    external_id: Option<String>,
     /// A new name
-    #[arg(long, group = "cells")]
+    #[arg(long)]
     name: Option<Name>,
     /// A new count
-    #[arg(long, group = "cells", value_name = "N")]
+    #[arg(long, value_name = "N")]
     login_times: Option<u64>,
     /// A new last login, or `never`
-    #[arg(long, group = "cells", value_name = "TIME")]
+    #[arg(long, value_name = "TIME")]
     last_login_time: Option<String>,
     /// An extra cell; an empty value removes it. Can be repeated
-    #[arg(long, group = "cells", value_name = "COLUMN=VALUE", value_parser = cell)]
+    #[arg(long, value_name = "COLUMN=VALUE", value_parser = cell)]
     column: Vec<(String, String)>,
 }
 
@@ -214,10 +234,27 @@ impl Set {
             text => context.time("--last-login-time", text)?.map(Some),
         };
         let columns = self.column.into_iter().collect();
-        let edit =
-            Edit { name: self.name, login_times: self.login_times, last_login_time, columns };
-        let user =
-            context.book().await?.set(self.user.who(), edit).await.map_err(Failure::Write)?;
+        let (who, external_id) = match (
+            self.user.map(Who::Name).or(self.id.map(Who::Id)),
+            self.external_id.as_deref(),
+        ) {
+            (None, chosen) => (Who::external(chosen.unwrap_or_default())?, None),
+            (Some(who), Some("")) => (who, Some(None)),
+            (Some(who), new) => (who, new.map(ExternalId::new).transpose()?.map(Some)),
+        };
+        let edit = Edit {
+            name: self.name,
+            external_id,
+            login_times: self.login_times,
+            last_login_time,
+            columns,
+        };
+        if edit == Edit::default() {
+            return Err(Failure::usage(
+                "there is nothing to set; give --name, --login-times, --last-login-time or --column",
+            ));
+        }
+        let user = context.book().await?.set(who, edit).await.map_err(Failure::Write)?;
         print_user(context, &user, &user, None)
     }
 }

@@ -1,16 +1,19 @@
 //! Queries, paths and bodies: read within the limits, and refused by the name of what is wrong.
 
-use std::{fmt::Display, sync::Arc};
+use std::{collections::BTreeMap, fmt::Display, sync::Arc};
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
 use axum::http::request::Parts;
 use http_body_util::BodyExt;
-use loginbook::{Period, Time, TimeZone, UserId};
+use loginbook::{Columns, ExternalId, MAX_PAGE, Period, Time, TimeZone, UserId, Who};
 use serde::{Deserialize, de::DeserializeOwned};
+use utoipa::ToSchema;
 
 use super::limits::{BODY_BYTES, Room};
 use super::{App, Code, Problem};
+
+const DEFAULT_PAGE: usize = 10;
 
 /// The parameters after the `?`.
 pub struct Query<T>(pub T);
@@ -22,6 +25,14 @@ pub struct NoParameters {}
 
 /// The `{id}` of a route.
 pub struct PathId(pub UserId);
+
+/// The application's own key for a user. A whole number stands for its digits.
+#[derive(Deserialize, ToSchema)]
+#[serde(untagged, expecting = "expected text or a whole number")]
+pub enum GivenExternalId {
+    Text(String),
+    Number(i64),
+}
 
 /// A whole body. It counts against the service's memory for as long as it is kept.
 pub struct Received {
@@ -135,6 +146,37 @@ pub fn period<S: AsRef<str>>(
 
 pub fn user_id(text: &str) -> Result<UserId, Problem> {
     text.parse().map_err(|_| Problem::invalid("id", format!("{text:?} is not a 64-bit integer")))
+}
+
+pub fn external_id(given: Option<GivenExternalId>) -> Result<Option<ExternalId>, Problem> {
+    let text = given.map(|given| match given {
+        GivenExternalId::Text(text) => text,
+        GivenExternalId::Number(number) => number.to_string(),
+    });
+    optional("external_id", text, ExternalId::new)
+}
+
+/// Null removes a cell, as an empty text does.
+pub fn columns(cells: BTreeMap<String, Option<String>>) -> Columns {
+    cells.into_iter().map(|(column, cell)| (column, cell.unwrap_or_default())).collect()
+}
+
+/// The user whom one parameter names.
+pub fn who(parameter: &str, value: &str) -> Result<Who, Problem> {
+    match parameter {
+        "name" => Who::named(value).map_err(|why| Problem::invalid(parameter, why)),
+        "id" => user_id(value).map(Who::Id),
+        "external_id" => Who::external(value).map_err(|why| Problem::invalid(parameter, why)),
+        _ => Err(Problem::invalid(
+            parameter,
+            "unknown parameter, expected `name`, `id` or `external_id`",
+        )),
+    }
+}
+
+pub fn page_size(n: Option<String>) -> Result<usize, Problem> {
+    let size = |n: &str| n.parse().map_err(|_| format!("{n:?} is not from 1 to {MAX_PAGE}"));
+    Ok(optional("n", n, size)?.unwrap_or(DEFAULT_PAGE))
 }
 
 impl App {

@@ -8,6 +8,7 @@
 //! | `tokens` | who may do what |
 //! | `input` | reads queries and bodies, and names what is wrong with them |
 //! | `limits` | how much is taken on at once |
+//! | `retention` | prunes every hour |
 //! | `problem` | every way in which a request fails |
 //! | `telemetry` | metrics and logs |
 //! | `demo` | generated sample data |
@@ -19,6 +20,7 @@ pub mod demo;
 mod input;
 mod limits;
 mod problem;
+mod retention;
 mod telemetry;
 mod tokens;
 
@@ -36,7 +38,8 @@ use loginbook::{Book, TimeZone};
 use tokio::net::TcpListener;
 
 pub use limits::Limits;
-pub use telemetry::{Metrics, start_logging};
+pub use retention::Retention;
+pub use telemetry::{Metrics, log_progress, log_upgrade, start_logging};
 pub use tokens::Tokens;
 
 use limits::Capacity;
@@ -51,6 +54,7 @@ pub struct Service {
     /// For times that come without a zone, and for pages until another is chosen.
     pub zone: TimeZone,
     pub tokens: Tokens,
+    pub retention: Retention,
     pub limits: Limits,
     pub metrics: Metrics,
     /// The data is generated, and every page says so.
@@ -73,7 +77,8 @@ struct App {
 impl Service {
     /// Answers on `listener` until `stop` completes, then finishes what it has accepted.
     pub async fn run(self, listener: TcpListener, stop: impl Future<Output = ()>) {
-        let Self { book, zone, tokens, limits, metrics, demo } = self;
+        let Self { book, zone, tokens, retention, limits, metrics, demo } = self;
+        let pruning = tokio::spawn(retention.enforce(book.clone(), zone.clone()));
         let port = listener.local_addr().map_or(0, |address| address.port());
         let app = Arc::new(App {
             book,
@@ -89,6 +94,8 @@ impl Service {
 
         let open = connections::accept(listener, router(&app), &app, stop).await;
         tracing::info!("stopping");
+        // The next prune finishes one that is cut off.
+        pruning.abort();
         let finished = async {
             open.drain().await;
             // An erasure goes on when its client has left.

@@ -127,3 +127,19 @@ impl Metrics {
         Ok(text)
     }
 }
+
+pub fn log_upgrade(upgraded: &loginbook::Upgraded) {
+    tracing::info!(format = upgraded.format, "upgraded the table");
+    upgraded.findings.iter().for_each(|finding| tracing::warn!(finding.message));
+}
+
+/// An observer that logs each stage of long work, and each tenth of it.
+pub fn log_progress() -> impl Fn(loginbook::Progress) + Send + Sync {
+    let logged = std::sync::Mutex::new(None);
+    move |loginbook::Progress { stage, done, total }| {
+        let step = Some((stage, total.map(|total| 10 * done / total.max(1))));
+        if logged.lock().is_ok_and(|mut logged| std::mem::replace(&mut *logged, step) != step) {
+            tracing::info!(done, total, "{stage}");
+        }
+    }
+}

@@ -125,7 +125,7 @@ fn is_record(object: &Object, options: &Import) -> bool {
         .candidate(heading)
     {
         _ if value.is_array() => {}
-        Some(Field::Name | Field::UserId) => says_who = true,
+        Some(Field::Name | Field::UserId | Field::ExternalId) => says_who = true,
         Some(Field::At | Field::LastLoginTime | Field::LoginTimes) => says_when = true,
         _ => {}
     });

@@ -16,7 +16,7 @@ const NO_WAIT: &str = "the server has a replica but refuses WAIT, so no write co
 const TRIVIAL_SCRIPT: &str = "#!lua flags=no-writes,allow-stale\nreturn 1";
 
 /// The fields of an `INFO` reply. Empty if the server withholds it, as some hosted ones do.
-pub(in crate::store::redis) struct Info(HashMap<String, String>);
+pub(in crate::store) struct Info(HashMap<String, String>);
 
 impl Info {
     pub fn new(reply: Option<Value>) -> Self {
@@ -69,11 +69,7 @@ impl Health {
     pub async fn ask(connection: &mut MultiplexedConnection, server: &Server) -> RedisResult<Self> {
         let mut questions = pipe();
         questions.cmd("INFO").arg("memory").arg("replication");
-        questions
-            .cmd("EVAL")
-            .arg(include_str!("../lua/permissions.lua"))
-            .arg(0)
-            .arg(&server.own_key);
+        questions.cmd("EVAL").arg(include_str!("permissions.lua")).arg(0).arg(&server.own_key);
         let mut replies = connection.send_packed_commands(&questions, 0, 2).await?.into_iter();
         let info = Info::new(replies.next());
         let denied = replies

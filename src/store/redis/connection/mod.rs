@@ -19,11 +19,11 @@ use std::time::Duration;
 
 use address::Address;
 use futures_util::future::join;
-pub(super) use health::Info;
+pub(in crate::store) use health::Info;
 use link::{Link, Setback};
 use redis::{Cmd, FromRedisValue, Value};
 use routes::Routes;
-pub(super) use routes::{SLOTS, slot_of};
+pub(in crate::store) use routes::{SLOTS, slot_of};
 use tokio::time::{Instant, timeout_at};
 
 use crate::store::unique;
@@ -32,7 +32,7 @@ use crate::{Error, ErrorKind, Result};
 
 const IDLE_WRITERS: usize = 8;
 
-pub(super) struct Request {
+pub(in crate::store) struct Request {
     pub slot: u16,
     pub command: Cmd,
     /// The text of the script that an `EVALSHA` names.
@@ -51,9 +51,9 @@ impl Request {
     }
 }
 
-pub(super) const NO_ARGUMENTS: [&str; 0] = [];
+pub(in crate::store) const NO_ARGUMENTS: [&str; 0] = [];
 
-pub(super) struct Server {
+pub(in crate::store) struct Server {
     address: Address,
     /// A key of the table, for asking what the user may do to it.
     own_key: String,
@@ -66,7 +66,7 @@ pub(super) struct Server {
 }
 
 /// The connections of one batch at a time. `WAIT` blocks a connection, so they are not shared.
-pub(super) struct Writer {
+pub(in crate::store) struct Writer {
     link: Link,
     /// With `sequence`, this lets a script recognise a request that it has already carried out.
     pub name: String,

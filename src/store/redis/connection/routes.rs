@@ -7,10 +7,10 @@ use redis::{ErrorKind, RedisError, RedisResult, Value, cmd};
 
 use super::address::{Endpoint, Sentinels};
 
-pub(in crate::store::redis) const SLOTS: usize = 16_384;
+pub(in crate::store) const SLOTS: usize = 16_384;
 
 /// The Cluster slot of a key, by its hash tag if it has one.
-pub(in crate::store::redis) fn slot_of(key: &[u8]) -> u16 {
+pub(in crate::store) fn slot_of(key: &[u8]) -> u16 {
     let after_brace = key.iter().position(|&byte| byte == b'{').map(|open| &key[open + 1..]);
     let tag =
         after_brace.and_then(|rest| Some(&rest[..rest.iter().position(|&byte| byte == b'}')?]));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use loginbook::{Activity, Cursor, Interval, MAX_PAGE, Page, Period, PeriodPage, Time, idle_since};
+use loginbook::{Activity, Cursor, Interval, Page, Period, PeriodPage, Time, idle_since};
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -13,8 +13,6 @@ use crate::serve::input::{self, Query};
 use crate::serve::limits::SMALL_READ;
 use crate::serve::tokens::MayRead;
 use crate::serve::{App, Problem};
-
-const DEFAULT_PAGE: usize = 10;
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -85,11 +83,7 @@ struct Paging {
 
 impl Paging {
     fn read(n: Option<String>, after: Option<String>) -> Result<Self, Problem> {
-        let size = |n: &str| n.parse().map_err(|_| format!("{n:?} is not from 1 to {MAX_PAGE}"));
-        Ok(Self {
-            n: input::optional("n", n, size)?.unwrap_or(DEFAULT_PAGE),
-            after: input::optional("after", after, str::parse)?,
-        })
+        Ok(Self { n: input::page_size(n)?, after: input::optional("after", after, str::parse)? })
     }
 
     /// Every store has an index for the first page, but a later one may need a scan.

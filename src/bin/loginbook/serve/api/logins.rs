@@ -1,10 +1,10 @@
 //! `POST /v1/logins`: one login, or an array of them.
 
-use std::{fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
-use loginbook::{Details, Fate, Login, MAX_BATCH, Name, Recorded, TimeZone};
+use loginbook::{Details, Dropped, Fate, Login, MAX_BATCH, Name, Recorded, TimeZone};
 use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -13,11 +13,11 @@ use utoipa::openapi::{ArrayBuilder, ObjectBuilder, OneOfBuilder, Ref, RefOr, Sch
 use utoipa::{PartialSchema, ToSchema};
 
 use super::Json;
-use crate::serve::input::{self, NoParameters, Query, Received};
+use crate::serve::input::{self, GivenExternalId, NoParameters, Query, Received};
 use crate::serve::tokens::MayRecord;
 use crate::serve::{App, Code, Problem};
 
-/// One login or failed attempt. A name or an id is enough.
+/// One login or failed attempt. A name, an id or an external id is enough.
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = Login)]
@@ -27,10 +27,12 @@ struct Reported {
     name: Option<String>,
     /// With a name, both must be new or belong to one user.
     user_id: Option<i64>,
+    /// Where it is given, it says who the user is, and the name follows it.
+    external_id: Option<GivenExternalId>,
     /// When it happened; now if absent. A time without an offset is read in the service's `--tz`.
     #[schema(examples("2024-03-01T09:30:00Z"))]
     at: Option<String>,
-    /// Lets a retry be recognised, for this user, for at least 24 hours.
+    /// Lets a retry be recognised, for this user: for 24 hours, and after that if it has the same `at`.
     #[schema(min_length = 1, max_length = 255)]
     event_id: Option<String>,
     /// The client's address.
@@ -46,6 +48,8 @@ struct Reported {
     host: Option<String>,
     /// A failed attempt counts as no login.
     failed: Option<bool>,
+    /// Extra cells, written if this is the user's latest login. Null or an empty text removes one.
+    columns: Option<BTreeMap<String, Option<String>>>,
 }
 
 /// What is said of a login that was accepted.
@@ -62,6 +66,9 @@ enum Reply {
 struct Receipt {
     /// The `event_id` had been seen, so nothing changed.
     duplicate: bool,
+    /// Why the attempt was not stored, if it was too old for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dropped: Option<Dropped>,
 }
 
 /// What is said of each login of an array. Only a problem has a `status`.
@@ -116,7 +123,7 @@ impl ToSchema for Logins {
     responses(
         (status = OK, description = "Stored, or recognised as a retry", body = Replies),
         (status = NOT_FOUND, description = "Only an id was given, and nobody has it"),
-        (status = CONFLICT, description = "The name and the id belong to different users"),
+        (status = CONFLICT, description = "The id is another user's than the name or the external id"),
     ),
 )]
 pub async fn record(
@@ -178,15 +185,28 @@ fn outage(replies: &[Result<Reply, Problem>]) -> Option<&Problem> {
 }
 
 fn read_login(json: &[u8], zone: &TimeZone) -> Result<Login, Problem> {
-    let Reported { name, user_id, at, event_id, ip, agent, method, host, failed } =
-        input::object(json)?;
+    let Reported {
+        name,
+        user_id,
+        external_id,
+        at,
+        event_id,
+        ip,
+        agent,
+        method,
+        host,
+        failed,
+        columns,
+    } = input::object(json)?;
     Ok(Login {
         name: input::optional("name", name, Name::new)?,
         user_id,
+        external_id: input::external_id(external_id)?,
         at: input::time("at", at, zone)?,
         event_id,
         failed: failed.unwrap_or(false),
         details: Details { ip, agent, method, host },
+        columns: input::columns(columns.unwrap_or_default()),
     })
 }
 
@@ -202,7 +222,10 @@ fn reply(
             app.metrics.recorded(&recorded, failed);
             Ok(match caller.sees_users {
                 true => Reply::Full(recorded),
-                false => Reply::Receipt(Receipt { duplicate: recorded.duplicate }),
+                false => Reply::Receipt(Receipt {
+                    duplicate: recorded.duplicate,
+                    dropped: recorded.dropped,
+                }),
             })
         }
         Err(error) if caller.sees_users => Err(error.into()),
@@ -213,7 +236,9 @@ fn reply(
 /// The details of these problems can say whose a name or an id is.
 fn without_users(mut problem: Problem) -> Problem {
     problem.detail = match problem.code {
-        Code::Conflict => "name and user_id must both be new or belong to one user".into(),
+        Code::Conflict => {
+            "user_id must be new, or belong to the same user as the name or the external id".into()
+        }
         Code::StoreDamaged => "the store is damaged; run `loginbook check`".into(),
         _ => problem.detail,
     };

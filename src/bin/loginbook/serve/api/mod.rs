@@ -1,5 +1,6 @@
 //! The JSON routes. Each is registered by its `utoipa::path`, so none can be left undescribed.
 
+mod attempts;
 mod description;
 mod health;
 mod lists;
@@ -30,6 +31,7 @@ pub fn routes() -> Router<Arc<App>> {
         .routes(routes!(users::find, users::add))
         .routes(routes!(users::show, users::set, users::erase))
         .routes(routes!(users::history))
+        .routes(routes!(attempts::list))
         .routes(routes!(health::healthz))
         .routes(routes!(health::readyz))
         .routes(routes!(health::metrics))

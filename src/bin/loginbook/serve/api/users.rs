@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::Json;
-use crate::serve::input::{self, NoParameters, PathId, Query, Received};
+use crate::serve::input::{self, GivenExternalId, NoParameters, PathId, Query, Received};
 use crate::serve::limits::SMALL_READ;
 use crate::serve::tokens::{MayEdit, MayRead};
 use crate::serve::{App, Problem};
@@ -24,6 +24,8 @@ struct NewUser {
     name: String,
     /// Assigned if absent, unless the table was created with `--ids given`.
     user_id: Option<i64>,
+    /// One that nobody has.
+    external_id: Option<GivenExternalId>,
 }
 
 /// Corrections to a user. What is left out stays as it is.
@@ -34,6 +36,10 @@ struct Corrections {
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, min_length = 1)]
     name: Option<String>,
+    /// An external id that nobody else has; null removes it.
+    #[serde(default, deserialize_with = "present")]
+    #[schema(value_type = Option<GivenExternalId>)]
+    external_id: Option<Option<GivenExternalId>>,
     /// The count, higher or lower.
     #[serde(default, deserialize_with = "present")]
     #[schema(nullable = false, maximum = 1_000_000_000_000_i64)]
@@ -68,9 +74,9 @@ pub struct History {
     attempts: Vec<Attempt>,
 }
 
-/// Find users by name or id
+/// Find users by name, id or external id
 ///
-/// Repeat `name` and `id` in any order: one call fills an admin page.
+/// Repeat `name`, `id` and `external_id` in any order: one call fills an admin page.
 #[utoipa::path(
     get,
     path = "/v1/users",
@@ -78,6 +84,7 @@ pub struct History {
     params(
         ("name" = Option<Vec<String>>, Query, nullable = false, description = "A name"),
         ("id" = Option<Vec<i64>>, Query, nullable = false, description = "An id"),
+        ("external_id" = Option<Vec<String>>, Query, nullable = false, description = "An external id"),
     ),
     responses((status = OK, description = "The users, without ranks", body = Found)),
 )]
@@ -86,12 +93,8 @@ pub async fn find(
     _: MayRead,
     Query(asked): Query<Vec<(String, String)>>,
 ) -> Result<Json<Found>, Problem> {
-    let who = |(key, value): (String, String)| match key.as_str() {
-        "name" => Who::named(&value).map_err(|why| Problem::invalid("name", why)),
-        "id" => input::user_id(&value).map(Who::Id),
-        _ => Err(Problem::invalid(key, "unknown parameter, expected `name` or `id`")),
-    };
-    let who = asked.into_iter().map(who).collect::<Result<Vec<_>, _>>()?;
+    let who = asked.iter().map(|(parameter, value)| input::who(parameter, value));
+    let who = who.collect::<Result<Vec<_>, _>>()?;
     let room = app.capacity.report_if(who.len() > SMALL_READ).await?;
     Ok(Json(Found { users: app.book.users(&who).await? }, room))
 }
@@ -105,7 +108,7 @@ pub async fn find(
     responses(
         (status = CREATED, description = "The new user", body = User,
             headers(("Location" = String, description = "The user's route"))),
-        (status = CONFLICT, description = "The name or the id is taken"),
+        (status = CONFLICT, description = "The name, the id or the external id is taken"),
     ),
 )]
 pub async fn add(
@@ -114,9 +117,10 @@ pub async fn add(
     _: Query<NoParameters>,
     body: Received,
 ) -> Result<impl IntoResponse, Problem> {
-    let NewUser { name, user_id } = input::object(&body.bytes)?;
+    let NewUser { name, user_id, external_id } = input::object(&body.bytes)?;
     let name = Name::new(&name).map_err(|why| Problem::invalid("name", why))?;
-    let user = app.book.add(name, user_id).await?;
+    let user =
+        app.book.add_with_external_id(name, user_id, input::external_id(external_id)?).await?;
     let location = [(header::LOCATION, format!("/v1/users/{}", user.user_id))];
     Ok((StatusCode::CREATED, location, Json::from(user)))
 }
@@ -153,7 +157,7 @@ pub async fn show(
     responses(
         (status = OK, description = "The user afterwards", body = User),
         (status = NOT_FOUND, description = "Nobody has that id"),
-        (status = CONFLICT, description = "The name is taken"),
+        (status = CONFLICT, description = "The name or the external id is taken"),
     ),
 )]
 pub async fn set(
@@ -163,21 +167,23 @@ pub async fn set(
     _: Query<NoParameters>,
     body: Received,
 ) -> Result<Json<User>, Problem> {
-    let Corrections { name, login_times, last_login_time, columns } = input::object(&body.bytes)?;
+    let Corrections { name, external_id, login_times, last_login_time, columns } =
+        input::object(&body.bytes)?;
     let read_time = |time| input::time("last_login_time", time, &app.zone);
     let edit = Edit {
         name: input::optional("name", name, Name::new)?,
+        external_id: external_id.map(input::external_id).transpose()?,
         login_times,
         last_login_time: last_login_time.map(read_time).transpose()?,
-        columns: columns.into_iter().map(|(key, cell)| (key, cell.unwrap_or_default())).collect(),
+        columns: input::columns(columns),
     };
     Ok(app.book.set(id, edit).await?.into())
 }
 
 /// Erase a user
 ///
-/// Removes the row, name, columns, history, journal entries, event ids and every list place. If it
-/// fails, send it again: that finishes the work.
+/// Removes the row, name, external id, columns, attempts, event ids and every list place. Attempts of
+/// theirs that are dated earlier are dropped from then on. If it fails, send it again: that finishes the work.
 #[utoipa::path(
     delete,
     path = "/v1/users/{id}",

@@ -1,7 +1,0 @@
--- Drops a day from a shard's journal.
---
--- KEYS  shard; the days; the day's list
--- ARGV  shard; the day
-
-call('ZREM', take_key(), take_argument())
-return call('UNLINK', take_key())
