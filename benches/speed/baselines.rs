@@ -5,16 +5,19 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use loginbook::Time;
+use loginbook::{Details, Login, Time};
 use mysql_async::prelude::Queryable;
 use redis::{AsyncConnectionConfig, Cmd, Script, cmd};
 
 use crate::measure::{Choice, Expected, Sample, drive};
+use crate::record::in_full;
 use crate::support::{MariaDb, Redis};
 use crate::table::{cell, csv_with, first_count, first_time, name, plain};
 
 static LOGIN: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("login.lua")));
+static FULL_LOGIN: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("full_login.lua")));
 
+pub const FULL_SCRIPT: &str = "one script a login, with event id and attempt";
 pub const WAYS: [&str; 3] = ["six commands", "six commands, pipelined", "one script a login"];
 
 /// The commands that make the reference keys, ready for `redis-cli --pipe`.
@@ -60,7 +63,7 @@ impl Recipe {
         Self { server, users, expected: Expected::new(users) }
     }
 
-    /// Records in one of the [`WAYS`], over one multiplexed connection.
+    /// Records in one of the [`WAYS`] or by the [`FULL_SCRIPT`], over one multiplexed connection.
     pub async fn record(&self, way: &'static str, callers: usize, choice: Choice) -> Sample {
         let info = redis::IntoConnectionInfo::into_connection_info(self.server.url()).unwrap();
         let client = redis::Client::open(
@@ -78,7 +81,20 @@ impl Recipe {
             move |(mut connection, expected)| async move {
                 let user = choice.pick(users);
                 let (key, now) = (format!("login:{}:id", name(user)), cell(Time::now()));
-                if way == WAYS[2] {
+                if way == FULL_SCRIPT {
+                    let Login { event_id, details, .. } = in_full(Login::default());
+                    let Details { ip, agent, method, .. } = details;
+                    let attempt =
+                        [Some(now.clone()), ip, agent, method].map(Option::unwrap).join("\t");
+                    let mut call = FULL_LOGIN.key(key);
+                    call.key("login:last_login_times").key("login:login_times");
+                    call.arg(now)
+                        .arg(event_id)
+                        .arg(attempt)
+                        .invoke_async::<()>(&mut connection)
+                        .await
+                        .unwrap();
+                } else if way == WAYS[2] {
                     LOGIN
                         .key(key)
                         .key("login:last_login_times")

@@ -7,7 +7,7 @@ use loginbook::Login;
 use crate::http::{Service, TOKEN};
 use crate::import::timed;
 use crate::measure::{Board, Choice, drive, duration, once, users};
-use crate::record::with_details;
+use crate::record::in_full;
 use crate::support::Kind;
 use crate::table::{Table, name, thirty_days_ago};
 
@@ -139,7 +139,7 @@ async fn changes(table: &Table) -> Vec<(String, String)> {
     figures.push(rate("logins", table.record(256, Choice::Uniform).await.rate));
     figures.push(rate(
         "logins with `event_id` and address",
-        table.record_with(&table.book, 256, Choice::Uniform, with_details).await.rate,
+        table.record_with(&table.book, 256, Choice::Uniform, in_full).await.rate,
     ));
     figures.push(command(table, "`erase`", "erase --yes --id 1").await);
     let firsts = drive(vec![table.book.clone(); 256], |book| async move {

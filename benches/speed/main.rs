@@ -1,9 +1,10 @@
 //! loginbook beside its alternatives, on servers that this starts. Prints Markdown.
 //!
-//! `cargo bench` runs every section but `scale`; `cargo bench -- record lists` runs those named.
+//! `cargo bench` runs every section but `attempts` and `scale`; `cargo bench -- record lists` runs those named.
 //! `BENCH_USERS`, `BENCH_ROUNDS` and `BENCH_SECONDS` change the sizes, and `LOGINBOOK_TEST_REDIS` the server.
 #![allow(clippy::print_stdout, reason = "the report is the output")]
 
+mod attempts;
 mod baselines;
 mod commands;
 mod http;
@@ -54,6 +55,7 @@ async fn main() {
         "process" true commands::process(),
         "commands" true commands::each(),
         "memory" true memory::run(),
+        "attempts" false attempts::run(),
         "scale" false scale::run(),
     }
 }

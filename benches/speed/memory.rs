@@ -4,6 +4,7 @@ use loginbook::Login;
 
 use crate::baselines::{pipe, reference_commands};
 use crate::measure::users;
+use crate::record::with_details;
 use crate::support::{Kind, Redis, record_all};
 use crate::table::{Table, name, plain};
 
@@ -56,44 +57,18 @@ pub async fn run() {
             for (table, bytes) in &tables {
                 let before = used(&table.nodes[0]);
                 for _ in 0..10 {
-                    record_all(&table.book, (1..=users).map(|id| Login::by_id(id as i64))).await;
+                    record_all(
+                        &table.book,
+                        (1..=users).map(|id| with_details(Login::named(&name(id)).unwrap())),
+                    )
+                    .await;
                 }
                 after.push(bytes + (used(&table.nodes[0]) - before) / users as f64);
             }
             println!(
-                "| after ten logins each, with history and journal | {reference:.0} | {:.0} | {:.0} |",
+                "| after ten logins each, with address, agent and method | {reference:.0} | {:.0} | {:.0} |",
                 after[0], after[1]
             );
         }
     }
-
-    println!("\n| journal, bytes a login | plain | with a host |\n|---|---|---|");
-    for (case, batch, logins) in [("256 at once", 256, 200_000), ("one by one", 1, 20_000)] {
-        println!(
-            "| {case} | {:.1} | {:.1} |",
-            journal(batch, logins, None).await,
-            journal(batch, logins, Some("web1")).await
-        );
-    }
-}
-
-async fn journal(batch: usize, logins: usize, host: Option<&str>) -> f64 {
-    let table =
-        Table::empty(Kind::Packed, 1000).await.filled(|n| (n as i64 + 999_000, name(n))).await;
-    let mut login = Login::default();
-    login.details.host = host.map(Into::into);
-    for _ in 0..logins / batch {
-        record_all(
-            &table.book,
-            (0..batch).map(|_| Login {
-                user_id: Some(fastrand::i64(999_001..=1_000_000)),
-                ..login.clone()
-            }),
-        )
-        .await;
-    }
-    let server = &table.nodes[0];
-    let keys: Vec<String> = server.run(("KEYS", "login:_journal:*"));
-    keys.iter().map(|key| server.run::<f64>(("MEMORY", "USAGE", key, "SAMPLES", 0))).sum::<f64>()
-        / (logins / batch * batch) as f64
 }

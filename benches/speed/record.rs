@@ -2,36 +2,66 @@
 
 use loginbook::Login;
 
-use crate::baselines::{Embedded, Recipe, Relational, WAYS};
+use crate::baselines::{Embedded, FULL_SCRIPT, Recipe, Relational, WAYS};
 use crate::measure::{Board, Choice, rounds, users};
 use crate::support::Kind;
 use crate::table::Table;
 
+/// One of 65,536 addresses, one of 50 browsers, and a method.
 pub fn with_details(mut login: Login) -> Login {
-    login.details.ip = Some(format!("192.0.2.{}", fastrand::u8(..)));
-    login.event_id(format!("{:032x}", fastrand::u128(..)))
+    let version = fastrand::u8(100..150);
+    login.details.ip = Some(format!("198.18.{}.{}", fastrand::u8(..), fastrand::u8(..)));
+    login.details.agent = Some(format!(
+        "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/{version}.0.0.0 Safari/537.36"
+    ));
+    login.details.method = Some("password".into());
+    login
 }
 
-const TARGETS: [(&str, f64); 2] = [("packed", 2.0), ("classic", 1.0)];
+/// A login as applications send it.
+pub fn in_full(login: Login) -> Login {
+    with_details(login).event_id(format!("{:032x}", fastrand::u128(..)))
+}
 
-/// Most of these logins are the first since the import, and each round has a new handle.
-async fn just_imported(recipe: &Recipe, tables: &[Table]) {
-    let mut board = Board::default();
-    for _ in 0..rounds() {
-        for way in WAYS {
-            board.add(way, recipe.record(way, 256, Choice::Uniform).await);
+/// What is recorded, by how many callers, and the ratio that each layout should reach.
+struct Case {
+    is_full: bool,
+    callers: usize,
+    choice: Choice,
+    targets: [Option<f64>; 2],
+}
+
+const CASES: [Case; 5] = [
+    Case { is_full: false, callers: 256, choice: Choice::Uniform, targets: [Some(2.0), Some(0.8)] },
+    Case { is_full: false, callers: 256, choice: Choice::Skewed, targets: [Some(2.0), Some(0.8)] },
+    Case { is_full: true, callers: 256, choice: Choice::Uniform, targets: [Some(2.5), Some(1.0)] },
+    Case { is_full: true, callers: 256, choice: Choice::Skewed, targets: [Some(2.5), Some(1.0)] },
+    Case { is_full: true, callers: 1, choice: Choice::Uniform, targets: [Some(0.85), None] },
+];
+
+impl Case {
+    /// Each round has a new handle.
+    async fn run(&self, state: &str, recipe: &Recipe, tables: &[Table]) {
+        let Self { is_full, callers, choice, targets } = *self;
+        let (ways, dress): (&[_], fn(_) -> _) =
+            if is_full { (&[FULL_SCRIPT], in_full) } else { (&WAYS, |it| it) };
+        let mut board = Board::default();
+        for _ in 0..rounds() {
+            for way in ways {
+                board.add(way, recipe.record(way, callers, choice).await);
+            }
+            for table in tables {
+                let book = table.place.open().await;
+                board.add(&table.label(), table.record_with(&book, callers, choice, dress).await);
+            }
         }
-        for table in tables {
-            let book = table.place.open().await;
-            board.add(
-                &table.label(),
-                table.record_with(&book, 256, Choice::Uniform, |login| login).await,
-            );
+        let (kind, choice) =
+            (if is_full { "full" } else { "bare" }, format!("{choice:?}").to_lowercase());
+        for (table, target) in tables.iter().zip(targets) {
+            let work =
+                format!("record, {}, {kind}, {callers} at once, {choice}{state}", table.label());
+            board.compare(&work, &table.label(), ways, target);
         }
-    }
-    for (layout, target) in TARGETS {
-        let work = format!("record, {layout}, just imported, 256 at once, uniform");
-        board.compare(&work, layout, &WAYS, Some(target));
     }
 }
 
@@ -40,45 +70,12 @@ pub async fn on_redis() {
     let tables =
         [Table::new(Kind::Packed, users()).await, Table::new(Kind::Classic, users()).await];
     Board::heading();
-    just_imported(&recipe, &tables).await;
+    // Most of these logins are their users' first since the import.
+    Case { targets: [Some(2.0), None], ..CASES[2] }.run(", just imported", &recipe, &tables).await;
     let [packed, classic] = tables;
     let tables = [packed.warm().await, classic.warm().await];
-    for (callers, choice) in [(256, Choice::Uniform), (256, Choice::Skewed), (1, Choice::Uniform)] {
-        let (mut board, also_cold) = (Board::default(), matches!(choice, Choice::Uniform));
-        for _ in 0..rounds() {
-            for way in WAYS {
-                board.add(way, recipe.record(way, callers, choice).await);
-            }
-            for table in &tables {
-                board.add(&table.label(), table.record(callers, choice).await);
-                if also_cold {
-                    board.add(
-                        &format!("{}, new handle", table.label()),
-                        table
-                            .record_with(&table.place.open().await, callers, choice, |login| login)
-                            .await,
-                    );
-                }
-            }
-        }
-        for (layout, target) in TARGETS {
-            for ours in [layout.to_owned()]
-                .into_iter()
-                .chain(also_cold.then(|| format!("{layout}, new handle")))
-            {
-                let work = format!(
-                    "record, {ours}, {callers} at once, {}",
-                    format!("{choice:?}").to_lowercase()
-                );
-                match callers {
-                    1 => board.compare(&work, &ours, &WAYS[..1], Some(2.0)),
-                    _ => board.compare(&work, &ours, &WAYS, Some(target)),
-                }
-                if callers == 1 && ours == layout {
-                    WAYS[1..].iter().for_each(|way| board.compare(&work, &ours, &[way], None));
-                }
-            }
-        }
+    for case in CASES {
+        case.run("", &recipe, &tables).await;
     }
     recipe.verify();
     for table in &tables {

@@ -1,11 +1,34 @@
 //! Ten times the users. It needs about 8 GB of memory, so it runs only when named.
 
+use loginbook::Login;
+use tokio::sync::oneshot;
+
 use crate::commands::{DEEP, command, print_columns};
 use crate::lists::{QUESTIONS, ask};
 use crate::measure::{Board, Choice, duration, once, rounds, users};
 use crate::memory::used;
 use crate::support::Kind;
 use crate::table::{Table, plain};
+
+/// The logins come from another process than the erasure, and every one must be accepted.
+async fn erase_beside_logins(table: &Table) -> (String, String) {
+    let (book, users, (stop, mut stopped)) =
+        (table.book.clone(), table.users, oneshot::channel::<()>());
+    let logins = tokio::spawn(async move {
+        let mut slowest = 0.0_f64;
+        while stopped.try_recv() == Err(oneshot::error::TryRecvError::Empty) {
+            let (sample, recorded) =
+                once(book.record(Login::by_id(fastrand::i64(2..=users as i64)))).await;
+            recorded.unwrap();
+            slowest = slowest.max(1.0 / sample.rate);
+        }
+        slowest
+    });
+    let (label, took) =
+        command(table, "`erase`; the slowest login meanwhile", "erase --yes --id 1").await;
+    drop(stop);
+    (label, format!("{took}; {}", duration(logins.await.unwrap())))
+}
 
 pub async fn run() {
     let (many, mut columns) = (10 * users(), Vec::new());
@@ -39,7 +62,7 @@ pub async fn run() {
             ),
             command(&large, "`show`", "show --id 5").await,
             command(&large, "`top`, deep page", &format!("top --after {DEEP}")).await,
-            command(&large, "`erase`", "erase --yes --id 1").await,
+            erase_beside_logins(&large).await,
         ];
         columns.push((format!("{} {many}", large.label()), figures));
     }

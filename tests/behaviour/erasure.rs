@@ -1,6 +1,7 @@
 //! `erase` and `prune`.
 
-use loginbook::{Edit, ErrorKind, Login, Period, Time, TimeZone, Who, idle_since};
+use loginbook::import::{Import, Source};
+use loginbook::{Dropped, Edit, ErrorKind, Login, Period, Time, TimeZone, Who, idle_since};
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
@@ -9,6 +10,7 @@ use crate::support::*;
 each_store!(
     nothing_of_an_erased_user_is_left,
     an_erased_name_starts_afresh,
+    nothing_from_before_an_erasure_comes_back,
     an_interrupted_erasure_finishes_when_run_again,
     a_user_who_returns_during_their_erasure_keeps_the_new_login,
     pruning_keeps_counts_and_last_logins,
@@ -22,14 +24,17 @@ async fn nothing_of_an_erased_user_is_left(place: Place) {
         (0..300).map(move |i| login(&format!("user {}", i * 7 % 300), round).event_id(round))
     };
     let mut secret = login("user 150 formerly", "2024-03-01").with_id(ID).event_id("e1");
-    secret.details.ip = Some("203.0.113.77".into());
+    secret.external_id = Some("hidden-id".parse().unwrap());
+    (secret.details.ip, secret.details.agent) =
+        (Some("203.0.113.77:1".into()), Some("hidden-agent".into()));
     record_all(&book, crowd("2024-02-01").take(100)).await;
     book.record(secret.clone()).await.unwrap();
     let columns = [("email".to_owned(), "hidden@example.org".to_owned())].into();
     book.set(ID, Edit { name: Some(name("user 150 secret")), columns, ..Edit::default() })
         .await
         .unwrap();
-    book.record(Login { name: None, event_id: None, ..secret }.failed()).await.unwrap();
+    record_all(&book, vec![Login { name: None, event_id: None, ..secret }.failed(); 40]).await;
+    book.record(Login::named("user 150 secret").unwrap()).await.unwrap();
     record_all(
         &book,
         crowd("2024-03-01")
@@ -39,7 +44,14 @@ async fn nothing_of_an_erased_user_is_left(place: Place) {
     )
     .await;
 
-    let traces = ["secret", "203.0.113.77", "hidden@example.org", "8675309424242"];
+    let traces = [
+        "secret",
+        "203.0.113.77",
+        "hidden@example.org",
+        "hidden-id",
+        "hidden-agent",
+        "8675309424242",
+    ];
     assert!(traces.iter().all(|trace| contains(&place.stored_bytes(), trace)));
     let erased = book.erase(&[who("user 150 secret"), who("nobody")]).await.unwrap();
     assert_eq!((erased.erased, erased.unknown), (vec![ID], vec![who("nobody")]));
@@ -59,7 +71,7 @@ async fn an_erased_name_starts_afresh(place: Place) {
     let book = place.book().await;
     record_all(&book, (0..7).map(|i| login("ann", "2024-03-01").event_id(format!("e{i}")))).await;
     book.erase(&[who("ann")]).await.unwrap();
-    let ann = book.record(login("ann", "2024-03-02").event_id("e1")).await.unwrap().user.unwrap();
+    let ann = book.record(Login::named("ann").unwrap().event_id("e1")).await.unwrap().user.unwrap();
     assert_eq!((ann.user_id, ann.login_times, book.history(2).await.unwrap().len()), (2, 1, 1));
     assert_eq!(book.show(1).await.unwrap_err().kind(), ErrorKind::NoSuchUser);
     assert_eq!(
@@ -69,6 +81,42 @@ async fn an_erased_name_starts_afresh(place: Place) {
             .logins,
         Some(1)
     );
+}
+
+async fn nothing_from_before_an_erasure_comes_back(place: Place) {
+    let book = place.book().await;
+    let import = async |csv: &'static str| {
+        book.import(Source::reader(csv.as_bytes()), Import::default()).await.unwrap().counts
+    };
+    let log = "name,external_id,at\nann,u1,2024-03-01\nbob,,2024-03-01\n";
+    import(log).await;
+    book.erase(&[Who::external("u1").unwrap(), who("bob")]).await.unwrap();
+    let copy = Place::new(Kind::Sqlite);
+    book.copy_to(&copy.open().await, None).await.unwrap();
+
+    assert_eq!(import(log).await.erased, 2);
+    assert_eq!(import("user_id,at\n1,2024-03-01\n").await.erased, 1);
+    assert_eq!(
+        import("name,logins,last_login,created\nann,5,2024-03-01,\nbob,0,,\n").await.erased,
+        2
+    );
+    let with_id = |name, id| login(name, "2024-03-01").with_external_id(id).unwrap();
+    for old in [login("ann", "2024-03-01"), with_id("anne", "u1"), with_id("bob", "u2")] {
+        for book in [&book, &copy.open().await] {
+            assert_eq!(book.record(old.clone()).await.unwrap().dropped, Some(Dropped::Erased));
+        }
+    }
+    assert_eq!(book.census(&[]).await.unwrap().users, 0);
+
+    // Another external id is another person, whose name does not let the erased one back in.
+    assert!(book.record(with_id("ann", "u3")).await.unwrap().created);
+    assert_eq!(
+        book.record(login("ann", "2024-03-02")).await.unwrap().dropped,
+        Some(Dropped::Erased)
+    );
+    book.add(name("bob"), None).await.unwrap();
+    let counts = import(log).await;
+    assert_eq!((counts.logins, counts.erased), (1, 1));
 }
 
 async fn an_interrupted_erasure_finishes_when_run_again(place: Place) {

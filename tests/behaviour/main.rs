@@ -3,6 +3,8 @@
 mod checking;
 mod copying;
 mod erasure;
+mod identity;
+mod journal;
 mod lists;
 mod model;
 mod overlap;

@@ -11,11 +11,12 @@ use crate::{json, run, stdout};
 each_store!(
     json_has_the_documented_shapes,
     bad_input_names_its_cause_and_writes_nothing,
-    fifty_processes_make_one_user
+    fifty_processes_make_one_user,
+    every_command_takes_an_external_id,
 );
 
 async fn json_has_the_documented_shapes(place: Place) {
-    let ann = json!({"user_id": 1, "name": "ann", "login_times": 1, "last_login_time": "2024-03-01T09:00:00Z",
+    let ann = json!({"user_id": 1, "external_id": null, "name": "ann", "login_times": 1, "last_login_time": "2024-03-01T09:00:00Z",
         "created_time": "2024-03-01T09:00:00Z", "failed_attempts": 0, "columns": {}});
     let with = |more: serde_json::Value| {
         serde_json::Value::Object(
@@ -196,4 +197,32 @@ fn a_large_load_into_an_empty_file_leaves_it_whole() {
     run(&place, "import users.csv").success();
     assert_eq!(json(&place, "top -n 1")["users"][0]["user_id"], 50_000);
     run(&place, "check").success();
+}
+
+async fn every_command_takes_an_external_id(place: Place) {
+    for at in ["100d", "2d", "1d"] {
+        stdout(
+            &place,
+            &format!("record ann --external-id u1 --column team=unix --ip 192.0.2.1 --at {at}"),
+        );
+    }
+    assert_eq!(json(&place, "show --external-id u1")["columns"]["team"], "unix");
+    assert_eq!(json(&place, "set --external-id u1 --name anne")["name"], "anne");
+    assert_eq!(json(&place, "set anne --external-id u2")["external_id"], "u2");
+    assert_eq!(json(&place, "add bob --external-id u1")["external_id"], "u1");
+    run(&place, "set --external-id u1").code(2);
+    run(&place, "attempts --external-id u3").code(1);
+
+    assert_eq!(json(&place, "prune --details --before 90d --yes"), json!({"attempts": 1}));
+    let first = json(&place, "attempts --external-id u2 --succeeded -n 2");
+    let rest = json(&place, &format!("attempts anne --after {}", first["next"].as_str().unwrap()));
+    assert_eq!(
+        [&first["attempts"][1]["ip"], &rest["attempts"][0]["ip"]],
+        [&json!("192.0.2.1"), &json!(null)]
+    );
+    assert_eq!(json(&place, "attempts anne --failed"), json!({"attempts": [], "next": null}));
+    assert_eq!(stdout(&place, "export --logins").matches(",192.0.2.1,,,\n").count(), 2);
+    assert_eq!(json(&place, "history --external-id u2")["attempts"].as_array().unwrap().len(), 3);
+    assert_eq!(json(&place, "erase --external-id u2 --yes"), json!({"erased": 1}));
+    assert!(stdout(&place, "record --external-id u2 --at 1d").contains("before the erasure"));
 }

@@ -127,3 +127,18 @@ fn the_demo_is_labelled_and_leaves_nothing_behind() {
     assert_eq!(fs::read_dir(&scratch).unwrap().count(), 0);
     assert!(!service.file().exists());
 }
+
+#[test]
+fn the_service_prunes_by_itself() {
+    let directory = tempfile::tempdir().unwrap();
+    let store = directory.path().join("old.db").display().to_string();
+    for at in ["400d", "100d", "1d"] {
+        let record = ["--store", &store, "record", "ann", "--ip", "192.0.2.1", "--at", at];
+        assert!(crate::service::loginbook().args(record).output().unwrap().status.success());
+    }
+    let service =
+        Service::start(&["--store", &store, "--keep-details", "90d", "--keep-journal", "1y"]);
+    let addresses =
+        || crate::service::each(&service.get("/v1/attempts?name=ann").ok()["attempts"], "ip");
+    eventually("both have been pruned", || addresses() == json!(["192.0.2.1", null]));
+}

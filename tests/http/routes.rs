@@ -12,6 +12,8 @@ each_store!(
     reports_follow_the_period_and_the_zone,
     a_user_is_added_corrected_and_erased,
     users_are_found_in_the_order_asked,
+    users_are_known_by_their_external_ids,
+    attempts_are_paged,
     ids_keep_every_digit,
     concurrent_logins_all_count,
     every_page_shows_the_store,
@@ -31,7 +33,7 @@ async fn a_login_counts_once_and_is_answered_with_the_user(place: Place) {
     let service = Service::on(&place).await;
     let login = json!({"name": " ann ", "at": "2024-03-01T10:00:00+01:00", "event_id": "a",
         "ip": "192.0.2.1", "agent": "curl", "method": "password", "host": "web"});
-    let user = json!({"user_id": 1, "name": "ann", "login_times": 1, "failed_attempts": 0,
+    let user = json!({"user_id": 1, "external_id": null, "name": "ann", "login_times": 1, "failed_attempts": 0,
         "last_login_time": "2024-03-01T09:00:00Z", "created_time": "2024-03-01T09:00:00Z",
         "columns": {}});
     assert_eq!(
@@ -131,6 +133,45 @@ async fn users_are_found_in_the_order_asked(place: Place) {
     let found = service.get("/v1/users?name=Joe+Armstrong&id=1&name=nobody&name=1&id=9").ok();
     assert_eq!(each(&found["users"], "user_id"), json!([3, 1, null, 4, null]));
     assert_eq!(found["users"][2], Value::Null);
+}
+
+async fn users_are_known_by_their_external_ids(place: Place) {
+    let service = Service::on(&place).await;
+    let user = &service
+        .record(json!({"external_id": 42, "name": "ann", "columns": {"team": "unix"}}))["user"];
+    assert_eq!((&user["external_id"], &user["columns"]), (&json!("42"), &json!({"team": "unix"})));
+    assert_eq!(
+        service.write("POST /v1/users", json!({"name": "bob", "external_id": "a|b"})).status,
+        201
+    );
+    service.write("PATCH /v1/users/2", json!({"external_id": "42"})).problem(409, "external id");
+    service.write("PATCH /v1/users/1", json!({"external_id": null})).ok();
+    let found = service.get("/v1/users?external_id=a%7Cb&external_id=42").ok();
+    assert_eq!(each(&found["users"], "name"), json!(["bob", null]));
+    service.write("POST /v1/logins", json!({"external_id": ""})).problem(400, "external_id");
+
+    service.send_as(FULL, "DELETE /v1/users/2", "");
+    assert_eq!(
+        service.record(json!({"external_id": "a|b", "at": "2024-03-01"}))["dropped"],
+        "erased"
+    );
+}
+
+async fn attempts_are_paged(place: Place) {
+    let service = Service::on(&place).await;
+    let attempt = |day| json!({"name": "ann", "external_id": "u1", "at": format!("2024-03-0{day}"), "failed": day == 2});
+    service.record(Value::from_iter([1, 2, 3].map(attempt)));
+    let first = service.get("/v1/attempts?external_id=u1&n=2").ok();
+    assert_eq!(each(&first["attempts"], "failed"), json!([false, true]));
+    assert_eq!(
+        service.get(&format!("/v1/attempts?id=1&after={}", first["next"].as_str().unwrap())).ok(),
+        json!({"attempts": [{"user_id": 1, "name": "ann", "at": "2024-03-01T00:00:00Z", "failed": false,
+            "ip": null, "agent": null, "method": null, "host": null}], "next": null})
+    );
+    let chosen = service.get("/v1/attempts?name=ann&failed=false&since=2024-03-02&before=1d").ok();
+    assert_eq!(each(&chosen["attempts"], "at"), json!(["2024-03-03T00:00:00Z"]));
+    service.get("/v1/attempts?name=ann&id=1").problem(400, "exactly one");
+    service.get("/v1/attempts?name=bob").problem(404, "bob");
 }
 
 async fn ids_keep_every_digit(place: Place) {

@@ -2,8 +2,8 @@
 
 use std::sync::Once;
 
-use loginbook::import::Import;
-use loginbook::{Ids, Login, Names, Settings};
+use loginbook::import::{Field, Import};
+use loginbook::{Ids, Login, Names, Settings, Who};
 use tokio::runtime::Handle;
 
 use crate::support::{Place, assert_sound, each_store, login, name, record_all};
@@ -16,6 +16,9 @@ each_store!(
     given_ids_rename_and_are_never_assigned,
     an_id_names_its_user_until_a_real_name_comes,
     a_text_id_without_a_name_finds_its_user,
+    a_table_renames_by_external_id_and_a_log_does_not,
+    a_log_gives_external_ids_to_the_users_it_finds_by_name,
+    any_id_can_be_made_the_external_id,
     tables_come_before_logs_in_one_import,
 );
 
@@ -103,6 +106,43 @@ async fn a_text_id_without_a_name_finds_its_user(place: Place) {
     assert_eq!(counts(&book).await, "ann 1 0; bob 2 0");
 }
 
+async fn a_table_renames_by_external_id_and_a_log_does_not(place: Place) {
+    let book = place.book().await;
+    // Newest first, as many products list their events.
+    let log = "user_id,name,at\nu1,ANN,2024-03-03\nu2,ann,2024-03-02\nu1,ann@x.org,2024-03-01\n,ANN,2024-03-04\n";
+    import(&book, log).await;
+    assert_eq!(counts(&book).await, "ann@x.org 3 0; ann 1 0");
+    import(&book, "user_id,name,at\nu1,typed,2024-03-05\n").await;
+    import(
+        &book,
+        "id,name,last_login\nu1,anne,2024-03-05\nu2,out of date,2024-01-01\nu3,anne,2024-03-05",
+    )
+    .await;
+    assert_eq!(counts(&book).await, "anne 4 0; ann 1 0; anne (u3) 1 0");
+    assert_sound(&book).await;
+}
+
+async fn a_log_gives_external_ids_to_the_users_it_finds_by_name(place: Place) {
+    let book = place.book().await;
+    record_all(&book, [login("ann", "2024-03-01"), login("u2", "2024-03-01")]).await;
+    let summary = import(&book, "user_id,name,at\nu1,ann,2024-03-01\nu2,bob,2024-03-01\n").await;
+    assert_eq!((summary.counts.duplicates, summary.counts.updated_users), (2, 2));
+    record_all(&book, ["u1", "u2"].map(|id| Login::by_external_id(id).unwrap())).await;
+    assert_eq!(counts(&book).await, "ann 2 0; bob 2 0");
+}
+
+async fn any_id_can_be_made_the_external_id(place: Place) {
+    let book = place.book().await;
+    record_all(&book, [login("bob", "2024-03-01"), login("ann", "2024-03-01")]).await;
+    let options = Import { map: vec![(Field::ExternalId, "id".into())], ..Import::default() };
+    book.import(bytes("id,name,logins\n1,ann,5\n9,cy,2\n"), options).await.unwrap();
+    let found = book.users(&["1", "9"].map(|id| Who::external(id).unwrap())).await.unwrap();
+    assert_eq!(
+        Vec::from_iter(found.iter().flatten().map(|it| (it.user_id, it.login_times))),
+        [(2, 5), (3, 2)]
+    );
+}
+
 async fn tables_come_before_logs_in_one_import(place: Place) {
     let book = place.book().await;
     let log = "name,at\nann,2024-03-01 10:00\nann,2024-03-01 11:00\nbob,2024-01-01";
@@ -126,8 +166,14 @@ async fn tables_come_before_logs_in_one_import(place: Place) {
 async fn clashes_within_a_source_name_both_lines() {
     let error = refusal("id,name,logins\n1,ann,1\n1,bob,1\n2,ann,1\n1,ann,2\n1,ann,1\n").await;
     assert_says(&error, &["3 of 5 rows", "line 3: id 1", "line 4: \"ann\"", "line 5: line 2 has"]);
-    let error = refusal("user_id,name,at\na1,ann,2024-01-01\nb2,ann,2024-01-02\n").await;
-    assert_says(&error, &["line 3", "on line 2", "--map 'name=user_id'"]);
+    let error = refusal("id,external_id,name,logins\n1,a,ann,1\n2,a,bob,1\n").await;
+    assert_says(&error, &["line 3: the external id \"a\" has id 2 here, but id 1 on line 2"]);
+}
+
+#[tokio::test]
+async fn a_placeholder_is_no_external_id() {
+    let log = "user_id,name,at\na1,ann,2024-01-01\n-,bob,2024-01-02\n-,cy,2024-01-03\n";
+    assert_eq!(read(log).await.len(), 3);
 }
 
 #[tokio::test]

@@ -16,6 +16,8 @@ each_store!(
     a_spooled_login_is_known_by_its_event_id,
     a_failure_before_the_first_login_is_imported_once,
     a_table_and_a_log_agree_in_any_order,
+    different_event_ids_are_different_logins,
+    a_login_that_a_table_counted_is_not_counted_when_it_arrives,
     a_table_lowers_nothing,
     a_bare_date_covers_its_day,
     a_count_without_a_date_covers_the_past_once,
@@ -91,6 +93,37 @@ async fn a_table_and_a_log_agree_in_any_order(place: Place) {
         assert_eq!(count(&book, name).await, 4, "{order}");
     }
     assert_sound(&book).await;
+}
+
+async fn different_event_ids_are_different_logins(place: Place) {
+    let book = place.book().await;
+    record_all(&book, [login("ann", "2024-03-01 10:00:00").event_id("A")]).await;
+    for _ in 0..2 {
+        import(&book, "name,at,event_id\nann,2024-03-01 10:00:00,B\n").await;
+        assert_eq!(count(&book, "ann").await, 2);
+    }
+    // The journal knows an event id in the day before its time too, so a dry run can tell.
+    let later = bytes("name,at,event_id\nann,2024-03-02 09:00:00,A\nann,2024-03-01 10:00:00,\n");
+    let counts =
+        book.import(later, Import { dry_run: true, ..Import::default() }).await.unwrap().counts;
+    assert_eq!((counts.logins, counts.duplicates), (0, 2));
+}
+
+async fn a_login_that_a_table_counted_is_not_counted_when_it_arrives(place: Place) {
+    let book = place.book().await;
+    let today = &Time::now().to_string()[..10];
+    import(
+        &book,
+        format!(
+            "name,logins,last_login,failed_attempts\nann,3,2024-03-01 10:00:00,2\nbob,3,{today},0"
+        ),
+    )
+    .await;
+    let ann = book.record(login("ann", "2024-03-01 10:00:00.400")).await.unwrap().user.unwrap();
+    assert_eq!((ann.login_times, ann.failed_attempts), (3, 2));
+    // A date covers its day only as far as that had come when it was imported.
+    record_all(&book, [loginbook::Login::named("bob").unwrap()]).await;
+    assert_eq!(count(&book, "bob").await, 4);
 }
 
 async fn a_table_lowers_nothing(place: Place) {

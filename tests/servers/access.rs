@@ -92,7 +92,10 @@ pub async fn works_fully(nodes: &[Redis], kind: Kind) {
     let (book, file) = (place.book().await, Place::new(Kind::Sqlite));
     let backup = file.book().await;
     crate::reference::fill(&backup).await;
-    backup.record(login("ken thompson", "2020-01-01").event_id("e1")).await.unwrap();
+    let mut old =
+        login("ken thompson", "2020-01-01").event_id("e1").with_external_id("u1").unwrap();
+    old.details.agent = Some("curl".into());
+    backup.record(old.clone()).await.unwrap();
     backup.copy_to(&book, None).await.unwrap();
     backup.copy_over(&book, None).await.unwrap();
     record_all(
@@ -102,6 +105,9 @@ pub async fn works_fully(nodes: &[Redis], kind: Kind) {
     )
     .await;
     book.record(Login::by_id(2)).await.unwrap();
+    record_all(&book, vec![Login { event_id: None, ..old }; 40]).await;
+    book.history(1).await.unwrap();
+    book.prune_details(time("2024-01-01")).await.unwrap();
     book.erase(&[1.into()]).await.unwrap();
     book.prune(time("2024-01-01")).await.unwrap();
     book.dormant(time("2024-01-01"), 9, None).await.unwrap();
@@ -127,8 +133,11 @@ async fn the_documented_acl_is_enough_and_a_lesser_one_is_refused_up_front() {
     for kind in [Kind::Classic, Kind::Packed] {
         let redis = Redis::start(&[]);
         works_fully(std::slice::from_ref(&redis), kind).await;
-        redis.say("ACL SETUSER loginbook -lset");
+        redis.say("ACL SETUSER loginbook -ltrim");
         let error = logs_in(&redis.url().replace("//", "//loginbook:PASSWORD@")).await.unwrap_err();
-        assert!(error.kind() == ErrorKind::Unsafe && error.to_string().contains("LSET"), "{error}");
+        assert!(
+            error.kind() == ErrorKind::Unsafe && error.to_string().contains("LTRIM"),
+            "{error}"
+        );
     }
 }

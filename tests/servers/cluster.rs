@@ -38,9 +38,9 @@ async fn users_spread_evenly_and_a_known_user_needs_one_node() {
     record_all(&book, (0..6000).map(|i| Login::named(&format!("user {i}")).unwrap())).await;
     assert_eq!(book.settings().await.unwrap().layout, Some(Layout::Packed));
     for node in &cluster.nodes {
-        let tallies: Vec<String> = node.run(("KEYS", "login:*tally"));
+        let histograms: Vec<String> = node.run(("KEYS", "login:*histogram"));
         let users: u64 =
-            tallies.iter().map(|tally| node.run::<u64>(("HGET", tally, "users"))).sum();
+            histograms.iter().map(|histogram| node.run::<u64>(("HGET", histogram, "users"))).sum();
         assert!((1800..2200).contains(&users), "{users}");
     }
 

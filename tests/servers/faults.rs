@@ -136,38 +136,57 @@ async fn a_login_waits_for_a_replica_unless_told_not_to() {
     assert_eq!(hasty.record(Login::by_id(1)).await.unwrap().user.unwrap().login_times, 3);
 }
 
+/// Makes everything that has arrived so many hours older.
+fn let_hours_pass(place: &Place, redis: &Redis, hours: i64) {
+    let millis = hours * 3_600_000;
+    if place.kind == Kind::Sqlite {
+        let file = rusqlite::Connection::open(&place.store).unwrap();
+        file.execute("update _login_arrivals set arrived = arrived - ?", [millis]).unwrap();
+        return;
+    }
+    redis.run::<()>(("HINCRBY", "login:_state", "events_since", -millis));
+    for writer in redis.run::<Vec<String>>(("ZRANGE", "login:_writers", 0, -1)) {
+        redis.run::<()>(("ZINCRBY", "login:_writers", -millis, writer));
+    }
+}
+
 #[tokio::test]
-async fn writes_sweep_old_event_ids_and_markers_away() {
-    let (redis, file) = (Redis::start(&[]), Place::new(Kind::Sqlite));
-    let event = login("ann", "2024-01-01").event_id("e1");
-    for (store, hours_old, is_duplicate) in [redis.url(), file.store.clone()]
-        .iter()
-        .flat_map(|store| [(store, 0, false), (store, 24, true), (store, 26, false)])
+async fn an_event_id_is_known_for_a_day_and_then_by_its_time() {
+    for kind in [Kind::Sqlite, Kind::Classic, Kind::Packed] {
+        let redis = Redis::start(&[]);
+        let place =
+            if kind == Kind::Sqlite { Place::new(kind) } else { Place::on(kind, redis.url()) };
+        let is_duplicate = async |at: &str| {
+            place.book().await.record(login("ann", at).event_id("e1")).await.unwrap().duplicate
+        };
+        assert!(!is_duplicate("2024-01-02").await);
+        for hours in [24, 2, 26] {
+            let_hours_pass(&place, &redis, hours);
+            place.open().await.record(login("bob", "2024-01-01")).await.unwrap();
+            assert!(hours != 24 || is_duplicate("2024-06-01").await, "{kind:?}");
+            assert!(kind == Kind::Sqlite || redis.run::<u64>(("HLEN", "login:_markers")) == 1);
+        }
+        assert!(is_duplicate("2024-01-02").await && is_duplicate("2024-01-03").await, "{kind:?}");
+        assert!(!is_duplicate("2024-01-03 00:00:01").await, "{kind:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_returning_user_takes_one_round_trip_on_a_packed_node() {
+    let redis = Redis::start(&[]);
+    let place = Place::on(Kind::Packed, redis.url());
+    let named = Login::named("ann").unwrap();
+    let both = named.clone().with_external_id("u1").unwrap();
+    place.book().await.record(both.clone()).await.unwrap();
+    let book = place.open().await;
+    record_all(&book, [named.clone()]).await;
+    record_all(&book, [Login::by_id(1)]).await;
+    for login in
+        [named, both.event_id("e1"), Login::by_external_id("u1").unwrap().failed(), Login::by_id(1)]
     {
-        let (book, arrived) = (
-            Options::default().open(store).await.unwrap(),
-            loginbook::Time::now().millis() - hours_old * 3_600_000,
-        );
-        book.writable().await.unwrap();
-        if *store == file.store {
-            rusqlite::Connection::open(store)
-                .unwrap()
-                .execute("update _login_events set arrived = ?", [arrived])
-                .unwrap();
-        }
-        for key in ["login:_events", "login:_writers"] {
-            redis
-                .run::<Vec<Vec<u8>>>(("ZRANGE", key, 0, -1))
-                .iter()
-                .for_each(|member| redis.run(("ZADD", key, arrived, member)));
-        }
-        book.record(login("bob", "2024-01-01")).await.unwrap();
-        assert_eq!(
-            book.record(event.clone()).await.unwrap().duplicate,
-            is_duplicate,
-            "{store} after {hours_old} hours"
-        );
-        assert_eq!(redis.run::<u64>(("HLEN", "login:_markers")), 1);
+        redis.say("CONFIG RESETSTAT");
+        book.record(login).await.unwrap();
+        assert!(redis.info("cmdstat_evalsha").starts_with("calls=1,"));
     }
 }
 
@@ -178,7 +197,7 @@ async fn a_backup_whose_event_ids_have_expired_can_be_restored() {
     record_all(&backup, (0..600).map(|i| login("ann", "2024-01-01").event_id(i.to_string()))).await;
     rusqlite::Connection::open(&file.store)
         .unwrap()
-        .execute_batch("update _login_events set arrived = 1")
+        .execute_batch("update _login_arrivals set arrived = 1")
         .unwrap();
     assert_eq!(backup.copy_to(&keys.open().await, None).await.unwrap().logins, 600);
 }

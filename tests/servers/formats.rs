@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-const DIRECTORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/formats");
+pub const DIRECTORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/servers/formats");
 
 fn event() -> Login {
     let mut event = login("Zoë", "2024-03-01T10:00:00.706Z").event_id("e1");
@@ -66,7 +66,7 @@ async fn answers(book: &Book) -> serde_json::Value {
     ])
 }
 
-fn sample(kind: Kind, version: u32) -> String {
+fn sample(kind: Kind, version: &str) -> String {
     format!(
         "{DIRECTORY}/{}-{version}.{}",
         format!("{kind:?}").to_lowercase(),
@@ -116,15 +116,22 @@ fn own_place(kind: Kind) -> (Place, Vec<Redis>) {
     (Place::on(kind, nodes[0].url()), nodes)
 }
 
+/// A store of the test's own that holds a sample.
+pub fn load_sample(kind: Kind, version: &str) -> (Place, Vec<Redis>) {
+    let (place, nodes) = own_place(kind);
+    match kind {
+        Kind::Sqlite => _ = std::fs::copy(sample(kind, version), &place.store).unwrap(),
+        _ => replay(&nodes, &sample(kind, version)),
+    }
+    (place, nodes)
+}
+
 #[tokio::test]
 async fn version_1_opens_whole() {
     for kind in Kind::ALL {
-        let (place, nodes) = own_place(kind);
-        match kind {
-            Kind::Sqlite => _ = std::fs::copy(sample(kind, 1), &place.store).unwrap(),
-            _ => replay(&nodes, &sample(kind, 1)),
-        }
+        let (place, _nodes) = load_sample(kind, "1");
         let book = place.open().await;
+        book.upgrade().await.unwrap();
         assert_sound(&book).await;
         assert_eq!(answers(&book).await, answers(&fill(&Place::new(kind)).await).await, "{kind:?}");
     }
@@ -133,9 +140,9 @@ async fn version_1_opens_whole() {
 #[tokio::test]
 #[ignore = "writes the samples of a new format version, which LOGINBOOK_FORMAT names"]
 async fn write_samples() {
-    let version = std::env::var("LOGINBOOK_FORMAT").unwrap().parse().unwrap();
+    let version = std::env::var("LOGINBOOK_FORMAT").unwrap();
     for kind in Kind::ALL {
-        let ((place, nodes), path) = (own_place(kind), sample(kind, version));
+        let ((place, nodes), path) = (own_place(kind), sample(kind, &version));
         assert!(!std::fs::exists(&path).unwrap(), "{path} has been released");
         let _book = fill(&place).await;
         match kind {

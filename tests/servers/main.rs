@@ -16,3 +16,4 @@ mod sentinel;
 mod sqlite;
 #[path = "../support/mod.rs"]
 mod support;
+mod upgrade;

@@ -44,7 +44,7 @@ async fn classic_lists_names_and_ids_are_rebuilt_from_the_rows() {
         "SET login:login_times oops",
         "SET login:nobody:id 1",
         "SET login:3:last_login_time 2011-3-1",
-        "SET login:_extras:8 left-behind",
+        "SET login:_user:8 left-behind",
         "HSET login:_meta highest_id 1",
         "DEL login:_state",
     ] {
@@ -65,11 +65,11 @@ async fn classic_lists_names_and_ids_are_rebuilt_from_the_rows() {
 async fn a_packed_index_is_rebuilt_from_the_rows() {
     let (redis, book) = on_own_server(Kind::Packed).await;
     for damage in [
-        "ZADD login:_top 99 2",
-        "ZADD login:_recent 1 77",
-        "DEL login:_top",
-        "HINCRBY login:_tally 5 1",
-        "SET login:_tally oops",
+        "ZADD login:_leaders:top 99 2",
+        "ZADD login:_leaders:recent 1 77",
+        "DEL login:_leaders:top",
+        "HINCRBY login:_histogram 5 1",
+        "SET login:_histogram oops",
         "HSET login:_meta highest_id 1",
     ] {
         assert_mended(&book, damage, || redis.say(damage)).await;
@@ -81,17 +81,17 @@ async fn a_packed_index_is_rebuilt_from_the_rows() {
 }
 
 #[tokio::test]
-async fn long_rows_outlive_their_buckets_and_a_repair_lists_them_again() {
+async fn active_rows_outlive_their_buckets_and_a_repair_lists_them_again() {
     let (redis, book) = on_own_server(Kind::Packed).await;
     let everyone = ["ken thompson", "dennis ritchie", "Joe Armstrong"];
     record_all(&book, everyone.map(|name| login(name, "2024-01-01"))).await;
-    let buckets: Vec<String> = redis.run(("KEYS", "login:_rows:*"));
-    assert_eq!(redis.run::<u64>(("HLEN", "login:_long_rows")), 3);
+    let buckets: Vec<String> = redis.run(("KEYS", "login:_users:*"));
+    assert_eq!(redis.run::<u64>(("HLEN", "login:_active:users")), 3);
     assert_eq!(redis.run::<String>(("OBJECT", "ENCODING", &buckets[0])), "listpack");
     assert_mended(&book, "lost buckets", || redis.run(("DEL", &buckets))).await;
 
     // What has been lost for good leaves nothing in the way.
-    redis.say("HDEL login:_long_rows 1");
+    redis.say("HDEL login:_active:users 1");
     assert!(!book.check().await.unwrap().ok);
     assert!(book.repair(None).await.unwrap().ok);
     book.add(name("ken thompson"), Some(1)).await.unwrap();
@@ -102,7 +102,7 @@ async fn long_rows_outlive_their_buckets_and_a_repair_lists_them_again() {
 async fn a_load_does_not_build_on_what_another_user_left() {
     for (kind, lost) in [
         (Kind::Classic, ["login:1:*", "login:annabelle:id", "login:_recent"]),
-        (Kind::Packed, ["login:_rows:*", "login:_names:*", "login:_tally"]),
+        (Kind::Packed, ["login:_users:*", "login:_names:*", "login:_histogram"]),
     ] {
         let redis = Redis::start(&[]);
         let book = Place::on(kind, redis.url()).book().await;
@@ -120,7 +120,7 @@ async fn a_load_does_not_build_on_what_another_user_left() {
 async fn lists_are_rebuilt_while_logins_go_on() {
     for (kind, damage) in [
         (Kind::Classic, "DEL login:login_times login:_recent"),
-        (Kind::Packed, "DEL login:_top login:_tally"),
+        (Kind::Packed, "DEL login:_leaders:top login:_histogram"),
     ] {
         let redis = Redis::start(&[]);
         let place = Place::on(kind, redis.url());
@@ -138,7 +138,7 @@ async fn a_key_of_the_wrong_type_fails_its_own_login_and_writes_nothing() {
     for key in [
         "login:2:login_times",
         "login:2:last_login_time",
-        "login:_extras:2",
+        "login:_user:2",
         "login:dennis ritchie:id",
         "login:login_times",
         "login:last_login_times",
@@ -173,7 +173,7 @@ async fn a_key_of_the_wrong_type_fails_its_own_login_and_writes_nothing() {
 #[tokio::test]
 async fn an_unreadable_row_fails_only_its_own_login_and_its_own_erasure() {
     let (redis, book) = on_own_server(Kind::Classic).await;
-    redis.say("SET login:_extras:1 x");
+    redis.say("SET login:_user:1 x");
     let logins = book.record_many(vec![Login::by_id(2), Login::by_id(1), Login::by_id(3)]).await;
     let fates = logins.unwrap().into_iter().map(|it| it.err().map(|error| error.fate()));
     assert_eq!(Vec::from_iter(fates), [None, Some(Fate::NotRecorded), None]);
@@ -188,12 +188,12 @@ async fn an_unreadable_row_fails_only_its_own_login_and_its_own_erasure() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn logins_during_a_check_do_not_hide_a_damaged_tally() {
+async fn logins_during_a_check_do_not_hide_a_damaged_histogram() {
     let (redis, book) = on_own_server(Kind::Packed).await;
     let everyone = || (0..100).map(|i| login(&format!("user {i}"), "2024-01-01"));
     record_all(&book, everyone()).await;
-    redis.say("HINCRBY login:_tally 1 -1");
-    redis.say("HINCRBY login:_tally 50 1");
+    redis.say("HINCRBY login:_histogram 1 -1");
+    redis.say("HINCRBY login:_histogram 50 1");
     let (writer, once) = (book.clone(), std::sync::Once::new());
     let busy = book.with_progress(move |progress| {
         let record = || tokio::runtime::Handle::current().block_on(record_all(&writer, everyone()));

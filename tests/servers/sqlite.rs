@@ -134,3 +134,72 @@ fn a_malformed_file_gets_advice_that_can_be_followed() {
     let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(said.contains("restore a backup") && !said.contains("loginbook check"), "{said}");
 }
+
+#[tokio::test]
+async fn the_views_are_readable_and_use_the_indexes() {
+    let place = Place::new(Kind::Sqlite);
+    let mut ann = login("ann", "2024-03-01 10:00:00.5").with_external_id("u1").unwrap();
+    ann.columns.insert("team".into(), "un\"ix".into());
+    ann.details.ip = Some("192.0.2.1".into());
+    record_all(&place.book().await, [ann.clone(), ann.at(time("2024-03-02")).failed()]).await;
+    let file = rusqlite::Connection::open(&place.store).unwrap();
+    file.execute_batch("insert into login values (9, 'by hand', 2, null)").unwrap();
+    let column = |query: &str, column: usize| {
+        let mut statement = file.prepare(query).unwrap();
+        Vec::from_iter(
+            statement
+                .query_map([], |row| row.get::<_, String>(column))
+                .unwrap()
+                .map(Result::unwrap),
+        )
+    };
+    let users = "select concat_ws('|', user_id, external_id, name, login_times, last_login_time, created_time,
+        failed_attempts, columns ->> 'team') from login_users";
+    assert_eq!(
+        column(users, 0),
+        ["1|u1|ann|1|2024-03-01 10:00:00.500|2024-03-01 10:00:00.500|1|un\"ix", "9|by hand|2|0"]
+    );
+    let attempts = "select concat_ws('|', user_id, date(at), failed, ip, agent, method, host) from login_attempts";
+    assert_eq!(column(attempts, 0), ["1|2024-03-01|0|192.0.2.1", "1|2024-03-02|1|192.0.2.1"]);
+    for filter in [
+        "login_attempts where user_id = 1",
+        "login_attempts where at >= '2024-03-02'",
+        "login_users where external_id = 'u1'",
+    ] {
+        let plan = column(&format!("explain query plan select * from {filter}"), 3);
+        assert!(plan.iter().all(|step| step.starts_with("SEARCH")), "{plan:?}");
+    }
+}
+
+/// Rows that arrive in no order split pages again and again, which leaves copies of them behind.
+#[tokio::test(flavor = "multi_thread")]
+async fn erasure_overwrites_the_copies_that_page_splits_left_while_logins_go_on() {
+    let place = Place::new(Kind::Sqlite);
+    let book = place.book().await;
+    let mut users: Vec<_> =
+        (0..6000).map(|n| format!("{n:04}-{}", ["leaver", "stayer"][n % 2])).collect();
+    fastrand::Rng::with_seed(14).shuffle(&mut users);
+    record_all(
+        &book,
+        users.iter().map(|user| login(user, "2024-03-01").with_external_id(user).unwrap()),
+    )
+    .await;
+
+    let load = crate::load::Load::start(&place).await;
+    let leavers: Vec<_> =
+        users.iter().filter(|user| user.ends_with("leaver")).map(|user| who(user)).collect();
+    assert_eq!(book.erase(&leavers).await.unwrap().erased.len(), 3000);
+    load.flows().await;
+    load.finish().await;
+    assert!(!contains(&place.stored_bytes(), "leaver"));
+    assert_eq!(
+        book.top(10_000, None)
+            .await
+            .unwrap()
+            .users
+            .iter()
+            .filter(|it| it.user.name.as_str().ends_with("stayer"))
+            .count(),
+        3000
+    );
+}

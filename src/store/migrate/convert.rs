@@ -47,8 +47,9 @@ pub(crate) async fn convert<F: Future<Output = Result<()>>>(
     let repeated = repeated_external_ids(old, &ids, progress).await?;
     let erasures: HashMap<_, _> = old.erasures().await?.into_iter().collect();
     let written = entries_by_user(target).await?;
-    let write = async |ops: &mut Vec<Op>| {
+    let write = async |ops: &mut Vec<Op>, users_done| {
         for some in std::mem::take(ops).chunks(STEP) {
+            progress.report("converting users", users_done, Some(ids.len()));
             confirm().await?;
             let outcomes = target.apply(Arc::new(some.to_vec()), Instant::now() + timeout).await;
             outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
@@ -63,7 +64,7 @@ pub(crate) async fn convert<F: Future<Output = Result<()>>>(
         // These are of an earlier user with the same id.
         journal.retain(|entry| erasures.get(&entry.user).is_none_or(|&erased| entry.at > erased));
         for some in range.chunks(STEP) {
-            progress.report("converting users", users.len(), Some(ids.len()));
+            let users_done = users.len();
             for OldRow { mut row, history } in old.rows(some).await? {
                 let own = &journal[journal.partition_point(|entry| entry.user < row.id)..];
                 let entries = with_details(
@@ -81,7 +82,7 @@ pub(crate) async fn convert<F: Future<Output = Result<()>>>(
                 ops.push(Op::RestoreRow(row.into()));
                 ops.extend(entries.into_iter().skip(done).map(Op::RestoreEntry));
             }
-            write(&mut ops).await?;
+            write(&mut ops, users_done).await?;
         }
     }
 
@@ -89,7 +90,7 @@ pub(crate) async fn convert<F: Future<Output = Result<()>>>(
         old.events().await?.into_iter().filter(|(user, _)| users.binary_search(user).is_ok());
     ops.extend(events.map(|(user, key)| Op::RestoreEvent(user, key)));
     (converted.users, converted.event_ids) = (users.len() as u64, ops.len() as u64);
-    write(&mut ops).await?;
+    write(&mut ops, ids.len()).await?;
     let mut marks = old.state().await?.1.marks().await?;
     marks.columns.remove(EXTERNAL_ID);
     target.advance(marks).await?;
