@@ -9,7 +9,10 @@ local prelude = {
   'refuse_any', 'sorts_before', 'sub', 'take_argument', 'take_key', 'take_keys', 'take_texts', 'unpack_bytes',
   'wrong_type',
 }
-local parts = { 'fill', 'index', 'index_place', 'ledger', 'names', 'new_index', 'rows', 'shard' }
+local parts = {
+  'ATTEMPT', 'NAME_LENGTH_AT', 'ORIGIN_BYTES', 'ROW', 'events', 'in_full', 'index', 'index_place', 'journal', 'marker',
+  'new_index', 'pointers', 'rows', 'shard',
+}
 local shared, unused = {}, {}
 for _, names in ipairs({ prelude, parts }) do
   for _, name in ipairs(names) do

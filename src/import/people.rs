@@ -31,6 +31,8 @@ pub(super) struct Person {
     /// They are new, and the name in their first row is another's.
     has_rival: bool,
     has_external_id: bool,
+    /// Some row has found them without their external id.
+    pub is_found_by_name: bool,
     mentioned: bool,
     place: Place,
 }
@@ -138,6 +140,7 @@ impl People {
         let earlier = self[person].place();
         let first = &mut self.all[person as usize];
         (first.mentioned, first.place) = (true, earlier.unwrap_or(place));
+        first.is_found_by_name |= identity.external_id.is_none();
         if claim.failed {
             return Ok(Some(Found { person, earlier, gains }));
         }

@@ -139,6 +139,7 @@ impl<'a> Record<'a> {
             columns,
             known_until: Some(0),
             known_after: 0,
+            is_new: false,
         }))
     }
 

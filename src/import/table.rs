@@ -128,7 +128,8 @@ impl TablePlan {
             totals.known_after = known.after.into();
             totals.created =
                 totals.created.map(|created| created.min(known.first.unwrap_or(created)));
-            if !people[person].stored {
+            totals.is_new = !people[person].stored;
+            if totals.is_new {
                 totals.identity = people.complete(person, totals.identity, records)?;
             }
             writer.push(line, Op::Merge(totals))?;

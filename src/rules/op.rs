@@ -107,6 +107,8 @@ pub(crate) struct Totals {
     pub known_until: Option<u64>,
     /// The user's logins in the journal after `until`.
     pub known_after: u64,
+    /// The store did not have this user when the source was checked.
+    pub is_new: bool,
 }
 
 impl Totals {

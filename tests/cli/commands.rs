@@ -133,7 +133,7 @@ fn users_text_stays_text() {
     assert!(stdout(&place, "history =1+1").contains(r"\u{1b}[2J"));
     assert_eq!(
         stdout(&place, "dormant --for 1d --as-of 2024-03-31 --format csv"),
-        "user_id,name,login_times,last_login_time,created_time,failed_attempts,days_idle\n1,'=1+1,1,2024-03-01T00:00:00Z,2024-03-01T00:00:00Z,0,30\n"
+        "user_id,name,login_times,last_login_time,created_time,failed_attempts,external_id,days_idle\n1,'=1+1,1,2024-03-01T00:00:00Z,2024-03-01T00:00:00Z,0,,30\n"
     );
 }
 

@@ -20,7 +20,7 @@ fn data_routes(service: &Service) -> Vec<String> {
 fn each_token_opens_its_own_routes_and_no_others() {
     let service = Service::start(&[]);
     let routes = data_routes(&service);
-    assert_eq!(routes.len(), 11);
+    assert_eq!(routes.len(), 12);
     for route in &routes {
         let anonymous = service.send(route, &[], "");
         anonymous.problem(401, "Bearer");

@@ -19,7 +19,7 @@ fn a_bad_body_is_refused_by_its_field() {
         ("POST /v1/logins", r#"{"name": "ann", "at": "2999-01-01"}"#, "future"),
         ("POST /v1/logins", r#"{"name": "ann", "failed": "no"}"#, "failed: "),
         ("POST /v1/logins", &long_host, "host"),
-        ("POST /v1/logins", "{}", "a name or a user_id"),
+        ("POST /v1/logins", "{}", "a name, a user_id or an external_id"),
         ("POST /v1/logins", r#"{"name": "ann"} x"#, "malformed JSON"),
         ("POST /v1/logins", r#"[{"name": "ann"}, "#, "malformed JSON"),
         ("POST /v1/logins", "name=ann", "JSON object"),

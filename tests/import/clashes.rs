@@ -109,16 +109,21 @@ async fn a_text_id_without_a_name_finds_its_user(place: Place) {
 async fn a_table_renames_by_external_id_and_a_log_does_not(place: Place) {
     let book = place.book().await;
     // Newest first, as many products list their events.
-    let log = "user_id,name,at\nu1,ANN,2024-03-03\nu2,ann,2024-03-02\nu1,ann@x.org,2024-03-01\n,ANN,2024-03-04\n";
+    let log = "user_id,name,at\nu1,ANN,2024-03-03\nu2,ann,2024-03-02\nu1,ann@x.org,2024-03-01\n";
     import(&book, log).await;
-    assert_eq!(counts(&book).await, "ann@x.org 3 0; ann 1 0");
+    assert_eq!(counts(&book).await, "ann@x.org 2 0; ann 1 0");
     import(&book, "user_id,name,at\nu1,typed,2024-03-05\n").await;
     import(
         &book,
         "id,name,last_login\nu1,anne,2024-03-05\nu2,out of date,2024-01-01\nu3,anne,2024-03-05",
     )
     .await;
-    assert_eq!(counts(&book).await, "anne 4 0; ann 1 0; anne (u3) 1 0");
+    assert_eq!(counts(&book).await, "anne 3 0; ann 2 0; anne (u3) 1 0");
+    for _ in 0..2 {
+        import(&book, "user_id,name,at\nu4,BO,2024-03-03\nu4,bo,2024-03-01\n,BO,2024-03-04\n")
+            .await;
+        assert!(counts(&book).await.ends_with("(u3) 1 0; BO 3 0"));
+    }
     assert_sound(&book).await;
 }
 

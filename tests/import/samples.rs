@@ -64,7 +64,7 @@ async fn auth0_users(place: Place) {
     let book = place.book().await;
     twice(&book, "auth0-users.csv").await;
     let ann = user(&book, "ann@example.org").await;
-    assert_eq!((ann.login_times, ann.columns["external_id"].as_str()), (3, "auth0|a1"));
+    assert_eq!((ann.login_times, ann.external_id.unwrap().as_str()), (3, "auth0|a1"));
 }
 
 async fn auth0_logs(place: Place) {

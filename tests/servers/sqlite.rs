@@ -30,14 +30,15 @@ async fn a_long_log_is_copied_into_the_file_beside_the_writes() {
     let book = place.book().await;
     let wordy = |user| {
         let mut login = Login::named(&format!("user {user}")).unwrap();
-        login.details.agent = Some("x".repeat(1000));
+        // The rows are written again and again, so the log grows and the file need not.
+        login.columns.insert("note".into(), fastrand::alphabetic().to_string().repeat(1000));
         login
     };
-    while size(&place, "-wal") < LONG + (1 << 19) && size(&place, "") < 1 << 19 {
+    while size(&place, "-wal") < LONG + (1 << 19) && size(&place, "") < 1 << 17 {
         record_all(&book, (0..100).map(wordy)).await;
     }
     // Nothing more is written, and SQLite's own checkpoint is not due.
-    eventually("the file has the rows", || size(&place, "") > 1 << 19);
+    eventually("the file has the rows", || size(&place, "") > 1 << 17);
 }
 
 #[tokio::test]

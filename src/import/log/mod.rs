@@ -162,14 +162,15 @@ impl LogPlan {
         writer.finish()
     }
 
-    /// A new user gets the name of their earliest login, whatever the order of the rows, unless
-    /// somebody else has that name.
+    /// A new user gets the name of their earliest login, whatever the order of the rows, unless somebody
+    /// else has that name, or some row needs the name of their first row to find them again.
     fn choose_names(&mut self, people: &People, records: &mut Records) -> Result<()> {
         let mut is_named: Vec<_> = people.iter().map(|person| person.stored).collect();
         for mark in self.marks.iter_mut().filter(|mark| !mark.failed) {
             let is_first = !std::mem::replace(&mut is_named[mark.person as usize], true);
             if is_first
                 && people.has_external_id(mark.person)
+                && !people[mark.person].is_found_by_name
                 && people[mark.person].place() != Some(mark.place)
             {
                 let name = mark.read(records)?.1.identity.name;

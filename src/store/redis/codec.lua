@@ -3,10 +3,10 @@
 -- Count, last login, name; created, counted until, carried; failed attempts, last failure, folded
 -- name, external id, columns. The row's trail follows.
 local ROW = '>I5i6Bc0i6i6I5I4i6I2c0Bc0I3c0'
+local NAME_LENGTH_AT, ORIGIN_BYTES = 12, 17
 local in_full
 do
-  local NAME_LENGTH_AT, ORIGIN_BYTES = 12, 17
-  local NO_ACTIVITY = pack('>I4i6I2BI3', 0, NEVER, 0, 0, 0)
+  local NO_ACTIVITY = pack('>I4i6I2BI3B', 0, NEVER, 0, 0, 0, 0)
 
   -- Spells out the parts that a row has left out.
   function in_full(row)

@@ -5,7 +5,7 @@
 //! | head | count `u40`, last login `i48`, name (`u8` length) |
 //! | origin | created `i48`, counted until `i48`, carried `u40` |
 //! | activity | failed `u32`, last failure `i48`, folded name (`u16` length, empty if it is the name), external id (`u8` length), columns (`u24` length) |
-//! | trail | the journal's own; see [`super::journal`] |
+//! | trail | see [`super::journal`]; a zero byte if the row has activity and no attempts |
 //!
 //! A time is milliseconds since 1970, or -1 for none. Trailing parts that say nothing are left out,
 //! so a row from a plain table import is a head alone. All that follows the head is the row's
@@ -54,7 +54,7 @@ pub(super) fn take_text<'a>(bytes: &mut &'a [u8], width: usize) -> Option<&'a st
     str::from_utf8(take(bytes, width)?).ok()
 }
 
-/// Everything but the trail. With `has_trail`, no part is left out.
+/// With `has_trail`, no part is left out, and the caller appends the trail.
 pub(super) fn encode(row: &Row, has_trail: bool) -> Vec<u8> {
     let mut out = Vec::with_capacity(64);
     out.put_uint(row.count, COUNT_BYTES);
@@ -80,6 +80,7 @@ pub(super) fn put_extras(out: &mut Vec<u8>, row: &Row, has_trail: bool) {
         put(out, 1, external_id);
         let texts = row.columns.iter().flat_map(|(column, value)| [column, value]);
         put_with(out, 3, |out| texts.for_each(|text| put(out, 2, text)));
+        out.extend((!has_trail).then_some(0));
     }
 }
 
@@ -90,7 +91,7 @@ pub(super) fn decode(id: UserId, mut bytes: &[u8]) -> Result<(Row, &[u8])> {
 }
 
 /// Leaves the trail in `bytes`.
-pub(super) fn take_row(id: UserId, bytes: &mut &[u8]) -> Option<Row> {
+fn take_row(id: UserId, bytes: &mut &[u8]) -> Option<Row> {
     let (count, last) = (bytes.try_get_uint(COUNT_BYTES).ok()?, take_time(bytes)?);
     let name = take_text(bytes, 1).filter(|name| !name.is_empty())?;
     take_extras(Row::from_cells(id, Name::stored(name), count, last), bytes)
@@ -113,6 +114,9 @@ pub(super) fn take_extras(mut row: Row, bytes: &mut &[u8]) -> Option<Row> {
         row.external_id =
             Some(take_text(bytes, 1)?).filter(|id| !id.is_empty()).map(ExternalId::stored);
         row.columns = take_columns(take(bytes, 3)?)?;
+        if *bytes == [0] {
+            *bytes = &[];
+        }
     }
     Some(row)
 }

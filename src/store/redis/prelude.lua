@@ -83,6 +83,7 @@ end
 
 -- Whether `id` is above `highest`, which is not negative.
 local function id_above(id, highest)
+  if #id < 16 and #highest < 16 then return tonumber(id) > tonumber(highest) end
   return sub(id, 1, 1) ~= '-' and (#id > #highest or #id == #highest and sorts_before(highest, id))
 end
 

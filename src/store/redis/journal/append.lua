@@ -9,9 +9,8 @@ local ATTEMPT = 'i6BI2I2I2c0'
 local journal = {}
 do
   local DAY_MS, FAILED, LONG_ID, LONG_ID_BYTES = 86400000, 2 ^ 27, 2 ^ 28, 20
-  local ITEM, ITEM_BYTES, PAGE_ITEMS = '>i6I3', 9, 16 -- time, chunk
-  local PAGE_TIMES = '>' .. ('i6xxx'):rep(PAGE_ITEMS)
-  local PAGE_BYTES, SEQUENCE_FOLLOWS = PAGE_ITEMS * ITEM_BYTES, 255
+  local ITEM, ITEM_BYTES = '>i6I3', 9 -- time, chunk
+  local FEWEST_ITEMS_A_PAGE, SEQUENCE_FOLLOWS = 12, 255
 
   local days_key, pages_key, open_bytes = take_key(), take_key(), tonumber(take_argument())
   local days, texts = take_texts(), take_texts()
@@ -31,29 +30,32 @@ do
 
   -- A page is filed by its latest time. The number after that keeps equal pages apart.
   local function close_page(prefix, items)
-    local times = { unpack_bytes(PAGE_TIMES, items) }
+    local count = #items / ITEM_BYTES
+    local times = { unpack_bytes('>' .. ('i6xxx'):rep(count), items) }
     pages[#pages + 1] = 0
-    pages[#pages + 1] = prefix .. pack('>i6I6', math.max(unpack(times, 1, PAGE_ITEMS)), shard.sequence + added) .. items
+    pages[#pages + 1] = prefix .. pack('>i6I6', math.max(unpack(times, 1, count)), shard.sequence + added) .. items
   end
 
-  -- Gives the longer trail, in two parts.
-  local function extend(trail, id, failed, item)
+  -- Gives the user's trail with one more item, after making a page of those of its kind if there are
+  -- enough. Since logins come last in a trail, a login's item can also simply be appended to the row.
+  function journal.extend(trail, id, failed, item)
     local failures = trail:byte() or 0
     local logins_from = 2 + failures * ITEM_BYTES
     if failed == 0 then
-      if #trail - logins_from + 1 < PAGE_BYTES then return trail == '' and '\0' or trail, item end
+      if #trail - logins_from + 1 < FEWEST_ITEMS_A_PAGE * ITEM_BYTES then
+        return (trail == '' and '\0' or trail) .. item
+      end
       close_page(id .. ':l', sub(trail, logins_from))
-      return sub(trail, 1, logins_from - 1), item
+      return sub(trail, 1, logins_from - 1) .. item
     end
-    if failures < PAGE_ITEMS then return string.char(failures + 1) .. item, sub(trail, 2) end
+    if failures < FEWEST_ITEMS_A_PAGE then return string.char(failures + 1) .. item .. sub(trail, 2) end
     close_page(id .. ':f', sub(trail, 2, logins_from - 1))
-    return '\1' .. item, sub(trail, logins_from)
+    return '\1' .. item .. sub(trail, logins_from)
   end
 
-  -- Takes the user's id and trail, and then the fields of an ATTEMPT. Gives the new trail, in two parts.
-  function journal.add(id, trail, at, failed, day, text, details)
+  -- Takes the user's id and the fields of an ATTEMPT. Gives the item that belongs in their trail.
+  function journal.add(id, at, failed, day, text, details)
     day = days[day]
-    local start, rest = extend(trail, id, failed, pack(ITEM, at, day.chunk))
     local words, n, header = day.words, day.word_count, at % DAY_MS + failed * FAILED
     if #id <= 9 then
       words[n + 1], words[n + 2], day.word_count = header, id, n + 2
@@ -69,7 +71,7 @@ do
       fields[#fields + 1], fields[#fields + 2], texts[2 * text] = texts[2 * text - 1], texts[2 * text], false
     end
     if failed == 0 and at < first_login then first_login = at end
-    return start, rest
+    return pack(ITEM, at, day.chunk)
   end
 
   -- Removes the pages of an erased user's trail.

@@ -6,8 +6,8 @@
 //! one that is removed leaves a void.
 //!
 //! **By user.** A user's *trail* lists the time and the chunk of each of their attempts. Its latest part
-//! is at the end of their row, where a login appends to it for free. Every 16 logins, or 16 failures,
-//! become a *page*: a member of one sorted set, in the order of user, kind and latest time.
+//! is at the end of their row, where a login appends to it for free. A dozen or so logins, or
+//! failures, then become a *page*: a member of one sorted set, in the order of user, kind and latest time.
 //!
 //! | module | job |
 //! |---|---|

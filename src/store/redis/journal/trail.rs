@@ -16,7 +16,7 @@ use crate::store::redis::{Redis, codec};
 use crate::{Result, Time};
 
 const ITEM_BYTES: usize = 9;
-const PAGE_ITEMS: usize = 16;
+const FEWEST_ITEMS_A_PAGE: usize = 12;
 const PAGE_HEAD_BYTES: usize = 12;
 
 /// Each request for pages asks for twice as many as the one before, up to this number.
@@ -76,7 +76,7 @@ impl Redis {
         let mut lowest = [b"[", prefix.as_slice()].concat();
         codec::put_time(&mut lowest, Some(query.since));
         let mut highest = [b"(", prefix.as_slice(), &[u8::MAX]].concat();
-        let mut step = (wanted / PAGE_ITEMS + 2).min(MOST_PAGES_A_STEP);
+        let mut step = (wanted / FEWEST_ITEMS_A_PAGE + 2).min(MOST_PAGES_A_STEP);
         loop {
             let range = (&highest, &lowest, "BYLEX", "REV", "LIMIT", 0, step);
             let pages: Vec<Vec<u8>> = self.server.read(Request::on("ZRANGE", key, range)).await?;

@@ -20,7 +20,7 @@ end
 
 local function trim_row(row)
   local trail_from = select(-1, unpack_bytes(ROW, in_full(row)))
-  if trail_from > #row then return end
+  if trail_from >= #row then return end
   local logins_from = trail_from + 1 + row:byte(trail_from) * ITEM_BYTES
   local failures, logins = trimmed(sub(row, trail_from + 1, logins_from - 1)), trimmed(sub(row, logins_from))
   return sub(row, 1, trail_from - 1) .. string.char(#failures / ITEM_BYTES) .. failures .. logins

@@ -7,14 +7,14 @@
 -- KEYS    shard, marker, journal, events, rows, index; erasures; on one node the table's meta; then for
 --         each change, on one node the keys of the pointers taken and freed, and the keys of its cells
 -- ARGV    shard, marker, journal, events, rows, index; 'local' or 'cluster'; for each id, end to end: a
---         CHANGE, and then as many of TAKEN, FREED, CELL, EVENT and ATTEMPT as that says
+--         CHANGE, and then as many of TAKEN, FREED, CELL, EVENT and ENTRY as that says
 -- Result  for each change, '1' if it was stored and '0' if not
 
 -- Whether the id was assigned, row before, row after without its trail, trail, erasure note; then how
 -- many there are of each of the five kinds. An empty text stands for none.
 local CHANGE = '>BI4c0I4c0I2c0Bc0BBBI4I4'
 local TAKEN = '>I2c0I4c0' -- name or external id; what its pointer held, or on Cluster the claim's epoch
-local FREED, CELL, EVENT = '>I2c0', '>I2c0', 'c8'
+local FREED, CELL, EVENT, ENTRY = '>I2c0', '>I2c0', 'c8', '>' .. ATTEMPT
 
 local erasures_key = take_key()
 local is_local, changes = take_argument() == 'local', take_argument()
@@ -26,29 +26,21 @@ local replayed = marker.replayed()
 if replayed then return replayed end
 refuse_any(rows.damage)
 
-local from = 1
+local erasures, new_highest, has_freed_any, from = {}, highest, false, 1
 
-local function advance(...)
-  from = select(-1, ...)
-  return ...
-end
+-- The Redis key and the text of each pointer that the change at hand sets.
+local taken_keys, taken_texts = {}, {}
 
-local function take(format)
-  return advance(unpack_bytes(format, changes, from))
-end
-
-local erasures, new_highest, has_freed_any = {}, highest, false
-
--- Takes the pointers that a change sets, and says whether all are as the client saw them.
+-- Reads those, and says whether all are as the client saw them.
 local function take_pointers(count)
-  local taken, holds = {}, true
+  local holds = true
   for i = 1, count do
-    local text, expected = take(TAKEN)
-    local key = is_local and take_key()
-    taken[i] = { key, text }
-    holds = holds and expected == (is_local and (pointers.owner(key, text) or '') or shard.epoch)
+    local expected
+    taken_texts[i], expected, from = unpack_bytes(TAKEN, changes, from)
+    taken_keys[i] = is_local and take_key()
+    holds = holds and expected == (is_local and (pointers.owner(taken_keys[i], taken_texts[i]) or '') or shard.epoch)
   end
-  return taken, holds
+  return holds
 end
 
 local function free_pointer(key, text, id)
@@ -59,26 +51,30 @@ end
 
 -- Reads one change to its end, and stages it if it holds. Says whether it does.
 local function stage(place, id)
-  local assigned, before, after, trail, erasure, taken, freed, cells, event_count, attempts = take(CHANGE)
-  local holds
-  taken, holds = take_pointers(taken)
-  holds = holds and (rows.found[place] or '') == before and not (is_local and assigned == 1 and not id_above(id, highest))
+  local assigned, before, after, trail, erasure, taken, freed, cells, event_count, attempts, value
+  assigned, before, after, trail, erasure, taken, freed, cells, event_count, attempts, from =
+    unpack_bytes(CHANGE, changes, from)
+  local holds = take_pointers(taken) and (rows.found[place] or '') == before
+    and not (is_local and assigned == 1 and not id_above(id, highest))
 
   for _ = 1, freed do
-    local key, text = is_local and take_key(), take(FREED)
-    if holds then free_pointer(key, text, id) end
+    local key = is_local and take_key()
+    value, from = unpack_bytes(FREED, changes, from)
+    if holds then free_pointer(key, value, id) end
   end
   for _ = 1, cells do
-    local key, value = take_key(), take(CELL)
+    local key = take_key()
+    value, from = unpack_bytes(CELL, changes, from)
     if holds then rows.put_cell(key, value) end
   end
   for _ = 1, event_count do
-    local digest = take(EVENT)
-    if holds then events.add(id .. ':' .. digest) end
+    value, from = unpack_bytes(EVENT, changes, from)
+    if holds then events.add(id .. ':' .. value) end
   end
   for _ = 1, attempts do
-    local at, failed, day, text, details = take('>' .. ATTEMPT)
-    if holds then trail = table.concat({ journal.add(id, trail, at, failed, day, text, details) }) end
+    local at, failed, day, text
+    at, failed, day, text, value, from = unpack_bytes(ENTRY, changes, from)
+    if holds then trail = journal.extend(trail, id, failed, journal.add(id, at, failed, day, text, value)) end
   end
   if not holds then return false end
 
@@ -86,9 +82,9 @@ local function stage(place, id)
   local old_count, old_last = cells_of(before)
   rows.put(place, after, trail ~= '')
   index.move(place, id, old_count, old_last, cells_of(after))
-  for _, pointer in ipairs(is_local and taken or {}) do
-    pointers.point(pointer[1], pointer[2], id)
-    if rows.remember and trail ~= '' then rows.remember(pointer[2], id) end
+  for i = 1, is_local and taken or 0 do
+    pointers.point(taken_keys[i], taken_texts[i], id)
+    if rows.remember and trail ~= '' then rows.remember(taken_texts[i], id) end
   end
   if is_local and not before and id_above(id, new_highest) then new_highest = id end
   if erasure ~= '' then

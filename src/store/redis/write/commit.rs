@@ -9,13 +9,13 @@ use tokio::time::{Instant, sleep};
 
 use super::snapshot::Snapshot;
 use crate::model::{Key, Marks};
-use crate::rules::{Change, Op, Outcome};
+use crate::rules::{Change, Op, Outcome, Totals};
 use crate::store::redis::connection::{Request, Writer};
 use crate::store::redis::journal::Appendix;
 use crate::store::redis::lookup::{CALL_ITEMS, Group};
 use crate::store::redis::{Redis, codec, erasure};
 use crate::store::{Upkeep, load};
-use crate::{Error, ErrorKind, Result, UserId};
+use crate::{Error, ErrorKind, Fate, Result, UserId};
 
 /// The most ops in one round. All may be one user's and so share a call, in which Lua can handle 8,000
 /// values at once, at up to six for an attempt.
@@ -88,7 +88,10 @@ impl Redis {
         retries: u32,
         deadline: Instant,
     ) -> Result<Vec<Option<Result<Outcome>>>> {
-        let mut snapshot = Snapshot::new(self, free_keys, deadline);
+        let is_new =
+            |op: &&Op| matches!(op, Op::Merge(Totals { is_new: true, .. }) | Op::RestoreRow(_));
+        let expects_nobody = retries == 0 && ops.iter().all(is_new);
+        let mut snapshot = Snapshot::new(self, free_keys, expects_nobody, deadline);
         let mut draft = load::draft(&mut snapshot, self.settings, ops).await?;
         let outcomes = draft.run(ops);
         let changes = draft.into_changes();
@@ -112,6 +115,14 @@ impl Redis {
                 match &reply {
                     Ok(verdicts) if verdicts.get(i) == Some(&b'1') => None,
                     Ok(_) => setbacks.insert(changes[place].id, None),
+                    // The next round reads everything first, and so finds whose key it is.
+                    Err(error)
+                        if expects_nobody
+                            && (error.kind(), error.fate())
+                                == (ErrorKind::Damaged, Fate::NotRecorded) =>
+                    {
+                        setbacks.insert(changes[place].id, None)
+                    }
                     Err(error) => setbacks.insert(changes[place].id, Some(error.clone())),
                 };
             }

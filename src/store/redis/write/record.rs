@@ -176,7 +176,7 @@ impl<'a> Batch<'a> {
                     for (login, verdict) in members.zip(verdicts) {
                         match verdict {
                             Verdict::Recorded(it) => {
-                                (self.answer)(login.index, Ok(Outcome::Recorded(it)))
+                                (self.answer)(login.index, it.map(Outcome::Recorded))
                             }
                             Verdict::NotFound => left.push(login.clone()),
                             Verdict::Deferred => {

@@ -2,6 +2,7 @@
 
 use bytes::{Buf, BufMut};
 use foldhash::{HashMap, HashMapExt};
+use redis::Value;
 
 use crate::model::Key;
 use crate::rules::Event;
@@ -10,8 +11,10 @@ use crate::store::redis::journal::Appendix;
 use crate::store::redis::{Redis, codec, cursor};
 use crate::{Error, ExternalId, Fate, Recorded, Result, Settings, UserId};
 
-/// What stands in the reply for a login that has no row.
-const NO_ROW: [u8; 12] = [0; 12];
+/// The statuses of an outcome, other than that of a login which has been counted.
+const NOT_FOUND: u8 = 0;
+const DEFERRED: u8 = 1;
+const DUPLICATE: u8 = 3;
 
 /// What a login's user is found by. The rest of its identity is only compared with the row.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -59,14 +62,14 @@ pub(super) struct Login<'a> {
 }
 
 pub(super) enum Verdict {
-    Recorded(Recorded),
+    Recorded(Result<Recorded>),
     /// Its target led to no row, or to one with another name or external id.
     NotFound,
     Deferred,
 }
 
 /// The outcomes, the ids and the rows.
-pub(super) type Reply = (Vec<u8>, Vec<u8>, Vec<u8>);
+pub(super) type Reply = (Vec<u8>, Vec<u8>, Vec<Value>);
 
 impl Redis {
     /// The targets are all ids or all keys. Also gives each login's place among the different targets.
@@ -121,25 +124,29 @@ impl Redis {
 
 pub(super) fn read_reply((outcomes, ids, rows): &Reply, places: &[usize]) -> Result<Vec<Verdict>> {
     let ids: Vec<Option<UserId>> = ids.split(|&byte| byte == b' ').map(cursor::number).collect();
-    let (mut outcomes, mut rows) = (outcomes.as_slice(), rows.as_slice());
-    let verdict = |&place: &usize| {
+    let mut outcomes = outcomes.as_slice();
+    let verdict = |(&place, row): (&usize, &Value)| {
         let status = outcomes.try_get_u8().ok()?;
         let previous_login_time = codec::take_time(&mut outcomes)?;
         let previous_failed_attempts = outcomes.try_get_u32().ok()?;
-        let mut user = None;
-        match rows.strip_prefix(&NO_ROW) {
-            Some(rest) => rows = rest,
-            None => user = Some(codec::take_row((*ids.get(place)?)?, &mut rows)?.into_user()),
-        }
-        let recorded =
-            Recorded { user, previous_login_time, previous_failed_attempts, ..Recorded::default() };
-        Some(match status {
-            0 => Verdict::NotFound,
-            1 => Verdict::Deferred,
-            _ => Verdict::Recorded(Recorded { duplicate: status == 3, ..recorded }),
-        })
+        let user = match (status, ids.get(place)?, row) {
+            (NOT_FOUND, ..) => return Some(Verdict::NotFound),
+            (DEFERRED, ..) => return Some(Verdict::Deferred),
+            (_, Some(id), Value::BulkString(row)) => {
+                codec::decode(*id, row).map(|(row, _)| Some(row.into_user()))
+            }
+            // The request was sent twice, and the user has been erased in between.
+            _ => Ok(None),
+        };
+        let recorded = user.map(|user| Recorded {
+            user,
+            previous_login_time,
+            previous_failed_attempts,
+            duplicate: status == DUPLICATE,
+            ..Recorded::default()
+        });
+        Some(Verdict::Recorded(recorded.map_err(|error| error.with_fate(Fate::Uncertain))))
     };
-    let unreadable =
-        || Error::damaged("a row or a replay marker is unreadable").with_fate(Fate::Uncertain);
-    places.iter().map(verdict).collect::<Option<_>>().ok_or_else(unreadable)
+    let unreadable = || Error::damaged("a replay marker is unreadable").with_fate(Fate::Uncertain);
+    places.iter().zip(rows).map(verdict).collect::<Option<_>>().ok_or_else(unreadable)
 }

@@ -19,15 +19,22 @@ pub(super) struct Snapshot<'a> {
     deadline: Instant,
     /// Keys that have just been found to have no pointer, and so need not be looked up again.
     free_keys: HashSet<Key>,
+    /// No row or pointer is read. Storing a new user checks their id and their keys anyway.
+    expects_nobody: bool,
     pub highest_id: UserId,
     pointers: HashMap<Key, Vec<u8>>,
     rows: HashMap<UserId, Fetched>,
 }
 
 impl<'a> Snapshot<'a> {
-    pub fn new(store: &'a Redis, free_keys: HashSet<Key>, deadline: Instant) -> Self {
+    pub fn new(
+        store: &'a Redis,
+        free_keys: HashSet<Key>,
+        expects_nobody: bool,
+        deadline: Instant,
+    ) -> Self {
         let (pointers, rows) = Default::default();
-        Self { store, deadline, free_keys, highest_id: 0, pointers, rows }
+        Self { store, deadline, free_keys, expects_nobody, highest_id: 0, pointers, rows }
     }
 
     /// Empty if there was no row.
@@ -56,6 +63,9 @@ impl<'a> Snapshot<'a> {
 #[async_trait]
 impl Reader for Snapshot<'_> {
     async fn rows(&mut self, ids: &[UserId], keys: &[Key]) -> Result<Vec<Row>> {
+        if self.expects_nobody {
+            return Ok(Vec::new());
+        }
         let keys: Vec<_> =
             keys.iter().filter(|key| !self.free_keys.contains(key)).cloned().collect();
         let values = self.store.pointers(&keys, self.deadline).await?;

@@ -2,17 +2,18 @@
 
 local pointers = {}
 do
-  local staged = {}
+  local sets, removals = {}, {}
 
   function pointers.owner(key)
     return read('GET', key)
   end
 
   function pointers.point(key, _, pointer)
-    staged[#staged + 1] = { pointer and 'MSET' or 'DEL', key, pointer or nil }
+    if pointer then sets[#sets + 1], sets[#sets + 2] = key, pointer else removals[#removals + 1] = key end
   end
 
   function pointers.save()
-    for _, command in ipairs(staged) do call(unpack(command)) end
+    if #sets > 0 then call('MSET', unpack(sets)) end
+    for _, key in ipairs(removals) do call('DEL', key) end
   end
 end

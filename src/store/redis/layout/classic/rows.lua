@@ -55,7 +55,7 @@ do
   end
 
   for place = 1, #ids do
-    local name, count, last, extras = values[4 * place - 3], values[4 * place - 2], values[4 * place - 1], values[4 * place]
+    local name, count, last, extras = unpack(values, 4 * place - 3, 4 * place)
     found[place] = false
     if name or count or last or extras then
       count = count and #count <= 13 and not count:find('%D') and tonumber(count)
