@@ -66,6 +66,14 @@ pub(super) fn whole_number(text: &str) -> Option<i64> {
     digits.parse().ok().filter(|_| is_grouped || first == whole)
 }
 
+/// What stands where there is no id: a word for nothing, or an id that is all zeros.
+pub(super) fn is_no_id(text: &str) -> bool {
+    let is_nil_uuid = text.len() > 8 && text.bytes().all(|byte| matches!(byte, b'0' | b'-'));
+    is_no_number(text)
+        || is_nil_uuid
+        || is_any(text, &["-", "n/a", "na", "nan", "unknown", "undefined"])
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
@@ -92,12 +100,4 @@ mod tests {
             prop_assert_eq!(whole_number(&format!("{number}{tail}")), Some(number));
         }
     }
-}
-
-/// What stands where there is no id: a word for nothing, or an id that is all zeros.
-pub(super) fn is_no_id(text: &str) -> bool {
-    let is_nil_uuid = text.len() > 8 && text.bytes().all(|byte| matches!(byte, b'0' | b'-'));
-    is_no_number(text)
-        || is_nil_uuid
-        || is_any(text, &["-", "n/a", "na", "nan", "unknown", "undefined"])
 }

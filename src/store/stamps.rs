@@ -3,7 +3,7 @@
 //!
 //! A stamp is little-endian 32-bit words. The first has the milliseconds into the day in its low 27
 //! bits, and flags above them. Then comes the id: one signed word if it has at most nine characters,
-//! and otherwise its text, padded with spaces to five words. `journal.lua` writes the same, and
+//! and otherwise its text, padded with spaces to five words. `append.lua` writes the same, and
 //! cannot do arithmetic on 64 bits.
 
 use bytes::BufMut;

@@ -1,5 +1,5 @@
 //! What must be loaded into a draft before its ops can run. Each question depends on the answers to
-//! those before it; [`crate::store::load`] asks them in order.
+//! those before it; `store/load.rs` asks them in order.
 
 use foldhash::HashMap;
 

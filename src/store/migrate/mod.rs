@@ -3,7 +3,7 @@
 //! Format 2 has its private data under new names, so an upgrade is in three stages:
 //!
 //! 1. [`OldTable::begin`] changes the recorded format and instance, which shuts 0.1.0 out.
-//! 2. [`convert`] reads the old data, and writes it as ordinary ops beside it.
+//! 2. [`convert()`] reads the old data, and writes it as ordinary ops beside it.
 //! 3. [`OldTable::clean_up`] removes the old data.
 //!
 //! Each stage can be cut off anywhere and run again. A copy uses only the second, with another table

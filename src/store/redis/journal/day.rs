@@ -90,8 +90,8 @@ impl Redis {
     ) -> Result<Vec<Chunk>> {
         let fields: Vec<_> = numbers.iter().map(|number| (number, format!("d{number}"))).collect();
         let request = Request::on("HMGET", &self.shards()[shard].day(day), fields);
-        let pairs: Vec<(Option<Vec<u8>>, Option<Vec<u8>>)> = self.server.read(request).await?;
-        let chunk = |(stamps, details): (Option<_>, Option<_>)| Chunk {
+        let pairs: Vec<_> = self.server.read(request).await?;
+        let chunk = |(stamps, details): (Option<Vec<u8>>, Option<Vec<u8>>)| Chunk {
             stamps: stamps.unwrap_or_default(),
             details: details.unwrap_or_default(),
         };
