@@ -130,8 +130,12 @@ impl Redis {
                 "zset" => ("ZRANGE", &["0", "-1", "WITHSCORES"]),
                 other => panic!("{key} is a {other}"),
             };
-            let items: Vec<Vec<u8>> =
+            let mut items: Vec<Vec<u8>> =
                 redis::cmd(command).arg(&key).arg(arguments).query(&mut connection).unwrap();
+            // Even a read can change the order of a hash's fields.
+            if kind == "hash" {
+                items.as_chunks_mut::<2>().0.sort();
+            }
             contents.extend([key.into_bytes(), items.join(&b' '), Vec::new()].join(&b'\n'));
         }
         contents
