@@ -1,7 +1,7 @@
 //! Which user a name, an id and an external id stand for. Logins and imports both decide it here.
 
 use crate::model::Key;
-use crate::{ExternalId, Ids, Name, Names, UserId, Who};
+use crate::{ExternalId, Ids, Name, Names, UserId};
 
 /// Who a write says that it is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -162,15 +162,5 @@ impl Identity {
         // Somebody has even the distinguished name. A random one cannot have been taken on purpose.
         let last_resort = || name.distinguished(&format!("{:x}", fastrand::u64(..)));
         Ok(Match::New(available_form(&name).unwrap_or_else(last_resort)))
-    }
-}
-
-impl From<Who> for Identity {
-    fn from(who: Who) -> Self {
-        match who {
-            Who::Name(name) => Self { name: Some(name), ..Self::default() },
-            Who::Id(id) => Self { id: Some(id), ..Self::default() },
-            Who::ExternalId(id) => Self { external_id: Some(id), ..Self::default() },
-        }
     }
 }

@@ -105,9 +105,9 @@ impl Meta {
             (Way::Raise, "pruned_before", marks.pruned_before.map(Time::millis)),
             (Way::Raise, "last_erasure", marks.last_erasure.map(Time::millis)),
         ];
-        let numbers = numbers.into_iter();
-        let numbers =
-            numbers.filter_map(|(way, field, it)| Some((way, field.into(), it?.to_string())));
+        let numbers = numbers
+            .into_iter()
+            .filter_map(|(way, field, it)| Some((way, field.into(), it?.to_string())));
         let digest_key = marks
             .digest_key
             .map(|digest_key| (Way::Once, "digest_key".into(), format!("{digest_key:x}")));

@@ -10,18 +10,20 @@ do
   local first = take_keys(2)
   local current_key, previous_key = KEYS[first + shard.events_in], KEYS[first + 1 - shard.events_in]
   local life, added, count = tonumber(take_argument()), {}, 0
-  read('HLEN', current_key)
+  local current_size = read('HLEN', current_key)
+
+  local function mark_arrived(arrived, key, fields)
+    for i, found in ipairs(read_fields(key, fields)) do
+      if found then arrived[fields[i]] = true end
+    end
+  end
 
   -- Gives a table in which those of the fields that have arrived are true.
   function events.find(fields)
     local arrived = {}
-    for _, key in ipairs({ current_key, previous_key }) do
-      if #fields > 0 and read('HLEN', key) > 0 then
-        for i, found in ipairs(read_fields(key, fields)) do
-          if found then arrived[fields[i]] = true end
-        end
-      end
-    end
+    if #fields == 0 then return arrived end
+    if current_size > 0 then mark_arrived(arrived, current_key, fields) end
+    if read('HLEN', previous_key) > 0 then mark_arrived(arrived, previous_key, fields) end
     return arrived
   end
 
